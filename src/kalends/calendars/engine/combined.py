@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from kalends.calendars.engine.series import BuiltinSeries, Marks
 from kalends.calendars.engine.years import CYCLE_YEARS
+from kalends.calendars.engine.zoned import Zoned
 from kalends.instants import DAY, EARLIEST, LATEST, SECOND, Micros
 
 Stretch: TypeAlias = tuple[Micros, Micros]
@@ -15,6 +16,8 @@ _PATIENCE = CYCLE_YEARS * 366 * DAY
 
 
 def union(parts: Sequence[BuiltinSeries]) -> BuiltinSeries:
+    if len(parts) > 1:
+        parts = Zoned.merge_alike(parts)
     return parts[0] if len(parts) == 1 else _Union(parts)
 
 

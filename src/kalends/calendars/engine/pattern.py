@@ -1,14 +1,15 @@
 """The readings of a wall clock that a calendar matches, in seconds, before any zone applies."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
-from kalends.calendars.engine.bits import cut, lowest, mask_of
+from kalends.calendars.engine.bits import cut, lowest, mask_of, ones
 from kalends.calendars.engine.years import DAY_SECONDS, LAST_YEAR, Year, year_of
 
 _YEARS_KEPT = 64
+_FEW_TIMES = 24
 
 
 class Times:
@@ -41,16 +42,26 @@ Layer: TypeAlias = tuple[int, Times]
 class Pattern:
     """Works out each year when it is first asked about, so that age costs nothing."""
 
-    __slots__ = ("_layers_in", "_years")
+    __slots__ = ("_layers_in", "_years", "is_sparse")
 
-    def __init__(self, layers_in: Callable[[Year], Sequence[Layer]]) -> None:
+    def __init__(
+        self, layers_in: Callable[[Year], Sequence[Layer]], is_sparse: bool = False
+    ) -> None:
+        self.is_sparse = is_sparse
         self._layers_in = layers_in
         self._years: dict[int, tuple[int, Sequence[Layer]]] = {}
 
     @staticmethod
     def uniform(days_in: Callable[[Year], int], times: Times) -> "Pattern":
         """The same times on each chosen day."""
-        return Pattern(lambda year: [(days_in(year), times)])
+        return Pattern(lambda year: [(days_in(year), times)], len(times.seconds) <= _FEW_TIMES)
+
+    @staticmethod
+    def merged(patterns: Sequence["Pattern"]) -> "Pattern":
+        """Whatever any of them matches. Only sparse patterns are cheap to merge."""
+        return Pattern(
+            lambda year: _flatten(layer for each in patterns for layer in each._layers(year))
+        )
 
     def first_from(self, wall: int, last_year: int = LAST_YEAR) -> int | None:
         """The first match at or after `wall`."""
@@ -108,6 +119,23 @@ class Pattern:
             every_day |= days
         known = self._years[year.number] = every_day, layers
         return known
+
+
+def _flatten(layers: Iterable[Layer]) -> list[Layer]:
+    """Split layers that share days into layers that do not."""
+    groups: list[tuple[int, list[Times]]] = [(ones(366), [])]
+    for days, times in layers:
+        for index, (group, stack) in enumerate(groups[:]):
+            if group & days:
+                if group & ~days:
+                    groups.append((group & ~days, stack[:]))
+                stack.append(times)
+                groups[index] = group & days, stack
+    return [
+        (group, Times(sorted({second for times in stack for second in times.seconds})))
+        for group, stack in groups
+        if stack
+    ]
 
 
 def _times_on(day: int, layers: Sequence[Layer]) -> Times:

@@ -1,6 +1,7 @@
 """A wall-clock pattern in a zone: the one place that decides what a clock change does to it."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from kalends.calendars.engine.bits import cut, lowest
@@ -35,6 +36,22 @@ class Zoned(BuiltinSeries):
         self._timeline = timeline
         self._rule = rule
         self._shift = shift_days * DAY_SECONDS
+
+    @staticmethod
+    def merge_alike(parts: Sequence[BuiltinSeries]) -> list[BuiltinSeries]:
+        """The same slots in fewer series, which then count by the year and not by the day."""
+        merged = []
+        alike = defaultdict(list)
+        for part in parts:
+            if isinstance(part, Zoned) and part._pattern.is_sparse:
+                alike[part._timeline, part._rule, part._shift // DAY_SECONDS].append(part._pattern)
+            else:
+                merged.append(part)
+        for setting, patterns in alike.items():
+            merged.append(
+                Zoned(Pattern.merged(patterns) if patterns[1:] else patterns[0], *setting)
+            )
+        return merged
 
     def next_after(self, after: Micros) -> Micros | None:
         second = after // SECOND + 1 if after >= EARLIEST else _FIRST_SECOND

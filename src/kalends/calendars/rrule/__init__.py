@@ -76,11 +76,6 @@ def _build(text: str, dtstart: datetime | None) -> Recurrence:
             f"the recurrence {text!r:.80} needs a start: pass dtstart=, or add a DTSTART line"
         )
     recurrence = Recurrence(start, rules, added, removed)
-    for rule in recurrence.barren_rules:
-        raise InvalidInput(
-            f"the rule {rule.text!r:.200} would never match: nothing fits all its parts "
-            f"in the {CYCLE_YEARS} years from {start.wall.date()}"
-        )
     trials = (recurrence.series(timeline_of(find_zone(name))) for name in _TRIAL_ZONES)
     if all(series.next_after(EARLIEST - 1) is None for series in trials):
         raise InvalidInput(

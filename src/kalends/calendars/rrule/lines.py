@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from kalends.calendars.rrule.rule import Rule, Stamp, parse_stamp
+from kalends.calendars.rrule.rule import Rule, Stamp, parse_stamps
 from kalends.calendars.zones import find_zone
 from kalends.errors import InvalidInput
 from kalends.limits import RULES_PER_SCHEDULE
@@ -47,5 +47,4 @@ def parse_lines(text: str) -> Lines:
 def _stamps(name: str, parameters: str, values: str) -> list[Stamp]:
     zone_name = re.search(r'(?i);TZID="?([^";]*)', parameters)
     zone = find_zone(zone_name[1]) if zone_name else None
-    # A period is written start/end, and its start is the slot.
-    return [parse_stamp(value.partition("/")[0], name, zone) for value in values.split(",")]
+    return parse_stamps(values, name, zone)

@@ -6,12 +6,14 @@ from datetime import datetime
 from operator import itemgetter
 
 from kalends.calendars.engine.combined import FirstFew, Stretch, Within, union
+from kalends.calendars.engine.pattern import Pattern
 from kalends.calendars.engine.series import BuiltinSeries, Listed
 from kalends.calendars.engine.timeline import Timeline, timeline_of
 from kalends.calendars.engine.years import CYCLE_YEARS, LAST_YEAR, day_number, wall_seconds
 from kalends.calendars.engine.zoned import ChangeRule, Zoned
 from kalends.calendars.rrule.expansion import expand
 from kalends.calendars.rrule.rule import Rule, Stamp
+from kalends.errors import InvalidInput
 from kalends.instants import DAY, EARLIEST, LATEST, SECOND, Micros
 
 _AS_THE_RFC_SAYS = ChangeRule("keep_offset", both_passes=False)
@@ -22,19 +24,7 @@ class Recurrence:
         self, start: Stamp, rules: list[Rule], added: list[Stamp], removed: list[Stamp]
     ) -> None:
         self.start, self.rules, self.added, self.removed = start, rules, added, removed
-        # A rule that finds nothing in a whole cycle of the calendar is not searched again.
-        horizon = min(start.wall.year + CYCLE_YEARS, LAST_YEAR)
-        patterns = [(rule, expand(rule, start.wall)) for rule in rules]
-        self._live = [
-            (rule, pattern)
-            for rule, pattern in patterns
-            if pattern.first_from(wall_seconds(start.wall), horizon) is not None
-        ]
-
-    @property
-    def barren_rules(self) -> list[Rule]:
-        live = {rule for rule, _ in self._live}
-        return [rule for rule in self.rules if rule not in live]
+        self._patterns = [_checked_pattern(rule, start.wall) for rule in rules]
 
     def series(self, timeline: Timeline, shift_days: int = 0) -> BuiltinSeries:
         """A DTSTART that has a zone of its own overrides `timeline`."""
@@ -43,12 +33,12 @@ class Recurrence:
         clock = _Clock(timeline, shift_days)
         begins = clock.instant(self.start)
         parts: list[BuiltinSeries] = []
-        for rule, pattern in self._live:
+        for rule, pattern in zip(self.rules, self._patterns, strict=True):
             ends = clock.stretch(rule.until)[1] if rule.until else LATEST
             part = _within(Zoned(pattern, timeline, _AS_THE_RFC_SAYS, shift_days), [(begins, ends)])
             parts.append(FirstFew(part, rule.count) if rule.count else part)
         listed = self.added if self.rules else [self.start, *self.added]
-        if listed or not parts:
+        if listed:
             parts.append(Listed(clock.instant(self._timed(stamp)) for stamp in listed))
         if not self.removed:
             return union(parts)
@@ -59,6 +49,16 @@ class Recurrence:
         if not stamp.whole_day:
             return stamp
         return Stamp(datetime.combine(stamp.wall, self.start.wall.time()))
+
+
+def _checked_pattern(rule: Rule, start: datetime) -> Pattern:
+    pattern = expand(rule, start)
+    if pattern.first_from(wall_seconds(start), min(start.year + CYCLE_YEARS, LAST_YEAR)) is None:
+        raise InvalidInput(
+            f"the rule {rule.text!r:.200} would never match: nothing fits all its parts "
+            f"in the {CYCLE_YEARS} years from {start.date()}"
+        )
+    return pattern
 
 
 class _Clock:

@@ -62,6 +62,11 @@ def parse_stamp(text: str, what: str, zone: ZoneInfo | None = None) -> Stamp:
     )
 
 
+def parse_stamps(text: str, what: str, zone: ZoneInfo | None) -> list[Stamp]:
+    """A list of stamps. Of a period, written start/end, only the start counts."""
+    return [parse_stamp(item.partition("/")[0], what, zone) for item in text.split(",")]
+
+
 class Rule:
     """A rule as it was written. A part that was left out is empty or None."""
 
