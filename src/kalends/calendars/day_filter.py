@@ -28,7 +28,7 @@ class DayFilter:
         self.weekdays = read_weekdays(weekdays)
         self.clamp = clamp
         if self.days and not ever(self.days_in):
-            raise InvalidInput(f"no date is {self}, so the calendar would never match")
+            raise InvalidInput(f"no date falls {self}, so the calendar would never match")
 
     def days_in(self, shape: Shape) -> int:
         return matching(shape, self.months, self.days, self.weekdays, self.clamp)

@@ -87,7 +87,8 @@ def on_days(months: Sequence[int], days: Sequence[int], weekdays: Sequence[int])
     if weekdays:
         phrases.append(("if it falls on " if days else "on ") + weekday_names(weekdays))
     if months:
-        phrases.append(f"in {runs(months, lambda month: MONTHS[month - 1])}")
+        phrases.append("of" if days and not weekdays else "in")
+        phrases.append(runs(months, lambda month: MONTHS[month - 1]))
     return " ".join(phrases)
 
 

@@ -14,6 +14,7 @@ from kalends.instants import EARLIEST, LATEST, SECOND, Micros
 _FIRST_SECOND, _LAST_SECOND = EARLIEST // SECOND, LATEST // SECOND
 # Further than any clock has ever been moved.
 _REACH = 2 * DAY_SECONDS
+_WORTH_A_LEAP = 1_000 * DAY_SECONDS
 
 
 class ChangeRule(NamedTuple):
@@ -87,13 +88,16 @@ class Zoned(BuiltinSeries):
             yield start * SECOND, self._mask(span, start, stop)
 
     def _pieces(self, after: Micros, through: Micros) -> Iterator[tuple[Span, int, int]]:
-        """The whole seconds in (after, through], split where the spans meet."""
+        """The whole seconds in (after, through], span by span. Empty ones may be left out."""
         start = max(after // SECOND + 1, _FIRST_SECOND)
         end = min(through // SECOND, _LAST_SECOND) + 1
         while start < end:
             span = self._timeline.span_at(start)
             yield span, start, min(span.stop, end)
             start = span.stop
+            if end - start > _WORTH_A_LEAP:
+                slot = self.next_after(start * SECOND - 1)
+                start = end if slot is None else slot // SECOND
 
     def _mask(self, span: Span, start: int, stop: int) -> int:
         """The slots in part of a span. Bit 0 is `start`."""

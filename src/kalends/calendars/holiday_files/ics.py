@@ -136,8 +136,6 @@ class _Event:
         ]
 
     def _local(self, stamp: Stamp) -> Stamp:
-        if not 1 < stamp.wall.year < 9999:
-            raise InvalidInput(f"{stamp.wall.date()} is outside the years 2 to 9998")
         if stamp.zone is None:
             return stamp
         instant = timeline_of(stamp.zone).instant(wall_seconds(stamp.wall) * SECOND)

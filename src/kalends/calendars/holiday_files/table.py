@@ -10,7 +10,12 @@ from typing import NamedTuple
 
 from kalends.calendars.arguments import WEEKDAY_NUMBERS
 from kalends.calendars.holiday_files.entry import Entry
-from kalends.calendars.holiday_files.written_dates import from_serial, recognise, settle
+from kalends.calendars.holiday_files.written_dates import (
+    from_serial,
+    recognise,
+    resembles_date,
+    settle,
+)
 from kalends.errors import InvalidInput
 
 _DELIMITERS = ",;\t|"
@@ -82,7 +87,9 @@ def _delimiter(text: str) -> str:
 
     def dates_found(delimiter: str) -> int:
         sample = islice(_rows(text, delimiter), _SAMPLE_ROWS)
-        return sum(any(map(recognise, row.cells)) for row in sample)
+        return sum(
+            any(recognise(cell) or from_serial(cell) for cell in row.cells) for row in sample
+        )
 
     return max((each for each in _DELIMITERS if each in text), key=dates_found, default=",")
 
@@ -113,18 +120,20 @@ def _date_columns(rows: list[_Row]) -> list[int]:
 
 def _split_header(rows: list[_Row], columns: list[int]) -> tuple[_Row, list[_Row]]:
     """The header, and the rows below it. Whatever is above it is a title."""
-    dated = [index for index, row in enumerate(rows) if _looks_dated(row, columns[0])]
-    for index, row in enumerate(rows[: dated[min(2, len(dated) - 1)]]):
+    top = rows[:_SAMPLE_ROWS]
+    first_few = [index for index, row in enumerate(top) if recognise(row.cell(columns[0]))][:3]
+    for index, row in enumerate(rows[: first_few[-1]]):
         named = row.headings(_DATE_HEADING) + row.headings(_START_HEADING)
         # A title can hold a date or two, such as when the file was exported.
         if columns[0] in named and not any(map(recognise, row.cells)):
             return row, rows[index + 1 :]
+    start = next(index for index, row in enumerate(top) if resembles_date(row.cell(columns[0])))
     # Of several full rows above the first date, only one can be a header: the rest lack a date.
-    width = sum(map(bool, rows[dated[0]].cells))
-    above = rows[: dated[0]]
+    width = sum(map(bool, rows[start].cells))
+    above = rows[:start]
     header = next((row for row in above if sum(map(bool, row.cells)) >= max(width, 2)), None)
     if header is None:
-        return above[-1] if above else _NO_HEADER, rows[dated[0] :]
+        return above[-1] if above else _NO_HEADER, rows[start:]
     return header, rows[above.index(header) + 1 :]
 
 
@@ -148,18 +157,12 @@ def _without_footer(body: list[_Row], column: int) -> list[_Row]:
 
     def is_footer(row: _Row) -> bool:
         is_note = not any(row.cells[1:]) or row.cells[0].lower().startswith("total")
-        return is_note and not _looks_dated(row, column)
+        return is_note and not resembles_date(row.cell(column))
 
     stop = len(body)
     while is_footer(body[stop - 1]):
         stop -= 1
     return body[:stop]
-
-
-def _looks_dated(row: _Row, column: int) -> bool:
-    """Also true of a mistyped date, which must be reported and not passed over as a title."""
-    text = row.cell(column)
-    return bool(recognise(text) or re.fullmatch(r"\d+\W+\w+(\W+\w+)?|\w{3,9}\.? \d\d?", text))
 
 
 def _label_column(header: _Row, body: list[_Row]) -> int | None:

@@ -18,6 +18,7 @@ _TIME = re.compile(
     r"(?:t|,? )(?:00:00(?::00(?:\.0+)?)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)"
     r"|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)$"
 )
+_MISTYPED = re.compile(r"\d+[-/.]\w+([-/.]|$)|\d\d?\.? \w+,? \d|\d{5}")
 
 
 class WrittenDate(NamedTuple):
@@ -48,6 +49,15 @@ def recognise(text: str) -> WrittenDate | None:
     if named or year_first:
         return WrittenDate(month_first, month_first)
     return WrittenDate(_date(year, month=right, day=left), month_first)
+
+
+def resembles_date(text: str) -> bool:
+    """Also true of a mistyped date, which must be reported and not passed over as a note."""
+    text = text[:_LONGEST].lower()
+    words = re.findall(r"\d+|[a-z]+", text)
+    has_day = any(word.isdecimal() and len(word) <= 2 for word in words)
+    lacks_year = len(words) <= 4 and has_day and any(word in _MONTHS for word in words)
+    return bool(lacks_year or recognise(text) or _MISTYPED.match(text))
 
 
 def from_serial(text: str) -> date | None:

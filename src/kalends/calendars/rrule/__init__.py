@@ -8,7 +8,6 @@ from kalends.calendars.arguments import read_moment
 from kalends.calendars.base import Calendar, Setting
 from kalends.calendars.engine.series import BuiltinSeries
 from kalends.calendars.engine.timeline import timeline_of
-from kalends.calendars.engine.years import CYCLE_YEARS
 from kalends.calendars.rrule.lines import parse_lines
 from kalends.calendars.rrule.recurrence import Recurrence
 from kalends.calendars.rrule.rule import Stamp

@@ -23,6 +23,8 @@ class Recurrence:
     def __init__(
         self, start: Stamp, rules: list[Rule], added: list[Stamp], removed: list[Stamp]
     ) -> None:
+        if not 1 < start.wall.year < LAST_YEAR:
+            raise InvalidInput(f"DTSTART {start.wall.date()} is outside the years 2 to 9998")
         self.start, self.rules, self.added, self.removed = start, rules, added, removed
         self._patterns = [_checked_pattern(rule, start.wall) for rule in rules]
 
