@@ -1,5 +1,6 @@
 """The readings of a wall clock that a calendar matches, in seconds, before any zone applies."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -32,7 +33,8 @@ class Times:
 def clock_product(hours: Sequence[int], minutes: Sequence[int], seconds: Sequence[int]) -> Times:
     """Every combination of the three, each ascending."""
     in_hour = [minute * 60 + second for minute in minutes for second in seconds]
-    return Times([hour + rest for hour in [hour * 3600 for hour in hours] for rest in in_hour])
+    times = [start + rest for start in [hour * 3600 for hour in hours] for rest in in_hour]
+    return Times(array("i", times))  # A tenth of a list's size, and there can be 86,400.
 
 
 Layer: TypeAlias = tuple[int, Times]

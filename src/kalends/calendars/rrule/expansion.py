@@ -159,12 +159,13 @@ class _WithinDays(_Expansion):
 
     def layers_in(self, year: Year) -> list[Layer]:
         allowed = self.allowed_days(year)
-        if not allowed or not self._offsets:
+        if not (allowed and self._allowed and self._offsets):
             return []
         layers = []
         length, step = year.shape.length, self._step
         to_origin = self._origin - year.first * DAY_SECONDS
-        for day in range(min(self._cycle_days, length)):
+        # Days a whole cycle apart land alike. If the cycle is long, each day is a case of its own.
+        for day in range(self._cycle_days) if self._cycle_days < length else members(allowed):
             landing = (to_origin - day * DAY_SECONDS) % step
             times = self._times_from(landing) if landing < DAY_SECONDS else None
             if times and (days := comb(day, length, self._cycle_days) & allowed):
