@@ -1,0 +1,1 @@
+"""Connections and dialects: SQLite, PostgreSQL, and a caller's borrowed connection."""

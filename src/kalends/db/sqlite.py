@@ -1,0 +1,167 @@
+"""Kalends' own connections to SQLite."""
+
+import os
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+
+from kalends.db.address import Address
+from kalends.db.dialect import ParameterStyle
+from kalends.db.session import Row
+from kalends.errors import StoreError, StoreUnavailable
+
+_OLDEST_VERSION = (3, 35)  # RETURNING
+_CHECKPOINT_PAGES = 1_000
+_BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+_PASSING = (*_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+
+
+class _Gate:
+    """Queues this process's writers to one file, so that only one of them polls for its lock."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holder: int | None = None
+        self.unsaved_pages = 0.0
+        """An estimate of what this process has added to the WAL since its last checkpoint."""
+
+
+_gates: dict[str, _Gate] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_gates.clear)
+
+
+class SqliteLink:
+    style: ParameterStyle = "named"
+
+    def __init__(self, address: Address, patience: float) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST_VERSION:
+            raise StoreError(f"SQLite {sqlite3.sqlite_version} is too old: Kalends needs 3.35")
+        self._address = address
+        self._patience = patience
+        self._gate = _gates.setdefault(address.location, _Gate())
+        self._in_transaction = False
+        self._changes_seen = 0
+        try:
+            self.connection = self._open()
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"cannot open {address}: {error}; check that its folder exists and is writable"
+            ) from error
+        try:
+            # No automatic checkpoints: see _checkpoint.
+            for setting in (
+                "journal_mode = WAL",
+                "synchronous = FULL",
+                "wal_autocheckpoint = 0",
+                "journal_size_limit = 67108864",
+                "cache_size = -16384",
+                "temp_store = MEMORY",
+            ):
+                self._execute(f"PRAGMA {setting}", {})
+        except StoreError:
+            self.close()
+            raise
+
+    def run(self, sql: str, values: Mapping[str, object]) -> list[Row]:
+        if self._in_transaction or sql.startswith(("SELECT", "WITH", "PRAGMA", "EXPLAIN")):
+            return self._execute(sql, values)
+        self._enter_gate()
+        try:
+            return self._execute(sql, values)
+        finally:
+            self._leave_gate()
+
+    def begin(self, *, patient: bool) -> None:
+        self._enter_gate()
+        self._in_transaction = True
+        self._execute("BEGIN IMMEDIATE", {})
+
+    def commit(self) -> None:
+        self._execute("COMMIT", {})
+        self._in_transaction = False
+        self._leave_gate()
+
+    def rollback(self) -> None:
+        with suppress(sqlite3.Error):
+            self.connection.rollback()
+        if self._in_transaction:
+            self._in_transaction = False
+            self._leave_gate()
+
+    def is_usable(self) -> bool:
+        return not self.connection.in_transaction
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _open(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self._address.location, timeout=0, isolation_level=None, check_same_thread=False
+        )
+
+    def _execute(self, sql: str, values: Mapping[str, object]) -> list[Row]:
+        # SQLite's own busy handler backs off to 100 ms a try, and so starves beside a busy writer.
+        started = None
+        while True:
+            try:
+                return self.connection.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code not in _BUSY:
+                    kind = StoreUnavailable if code in _PASSING else StoreError
+                    raise kind(f"{self._address}: {error}") from error
+            started = started or time.monotonic()
+            waited = time.monotonic() - started
+            if waited > self._patience:
+                raise self._held_too_long()
+            time.sleep(random.uniform(0.0002, 0.002 if waited < 2 else 0.02))
+
+    def _enter_gate(self) -> None:
+        thread = threading.get_ident()
+        if self._gate.holder == thread:
+            raise StoreError(
+                f"this thread has a transaction open on {self._address}, and a write outside it "
+                "would wait for ever: pass that transaction as tx="
+            )
+        if not self._gate.lock.acquire(timeout=self._patience):
+            raise self._held_too_long()
+        self._gate.holder = thread
+
+    def _leave_gate(self) -> None:
+        gate = self._gate
+        try:
+            changes = self.connection.total_changes
+            if changes != self._changes_seen:
+                gate.unsaved_pages += 3 + (changes - self._changes_seen) / 25
+                self._changes_seen = changes
+                if gate.unsaved_pages > _CHECKPOINT_PAGES:
+                    self._checkpoint()
+        finally:
+            gate.holder = None
+            gate.lock.release()
+
+    def _checkpoint(self) -> None:
+        """Move the WAL into the file while holding the write lock.
+
+        Before 3.51.3, a checkpoint that races another connection's commit can lose that commit
+        (the WAL-reset bug). While the write lock is held there is no commit to race.
+        """
+        with suppress(sqlite3.Error):  # Busy, or a full disk: the next write tries again.
+            self.connection.execute("BEGIN IMMEDIATE")
+            try:
+                with closing(self._open()) as other:
+                    other.execute("PRAGMA synchronous = FULL")
+                    other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                self._gate.unsaved_pages = 0
+            finally:
+                self.connection.rollback()
+
+    def _held_too_long(self) -> StoreUnavailable:
+        return StoreUnavailable(
+            f"another connection has kept {self._address} from being written for "
+            f"{self._patience:g} s; if it is your own open transaction, pass it as tx="
+        )

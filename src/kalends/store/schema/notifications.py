@@ -1,0 +1,3 @@
+"""Notifications."""
+
+TABLES: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Workflows."""
+
+TABLES: tuple[str, ...] = ()
