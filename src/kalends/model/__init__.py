@@ -1,0 +1,1 @@
+"""The values that callers pass in and get back. Nothing here does I/O."""
