@@ -1,0 +1,1 @@
+"""What a caller can do, each written once, as plain blocking code."""

@@ -1,0 +1,120 @@
+"""Deciding what pausing, resuming, rescheduling and retiring do to a stored schedule."""
+
+from contextlib import suppress
+from typing import Literal, TypeAlias
+
+from kalends.calendars import Cron, Provider, RRule
+from kalends.errors import InvalidInput, StateError
+from kalends.instants import Micros
+from kalends.model.policies import CatchUp
+from kalends.model.records import Reason, Status
+from kalends.operations import defining
+from kalends.operations.core import Core
+from kalends.operations.lookup import UNREADABLE
+from kalends.operations.revising import Revision, retired, retired_if_spent, with_ledger
+from kalends.operations.timetables import Timetables
+from kalends.planning import edits
+from kalends.planning.ledger import Entry
+from kalends.planning.timetable import read_timing
+from kalends.store.schedules import Stored
+
+BacklogChoice: TypeAlias = Literal["keep", "drop"]
+Mode: TypeAlias = Literal["from_now", "rebase"]
+
+RESUMABLE = (Status.PAUSED, Status.HALTED, Status.FAILED)
+PAUSABLE = (Status.ACTIVE, Status.BLOCKED, Status.ORPHANED)
+
+
+def paused(row: Stored, reason: str) -> Revision:
+    if row.status == Status.PAUSED and reason in ("", row.note):
+        return Revision(row)
+    if row.status not in (*PAUSABLE, Status.PAUSED):
+        raise StateError(f"schedule {row.key!r} is {row.status}, so it is not producing anyway")
+    stopped = row._replace(
+        status=Status.PAUSED.value, wake_at=None, held_since=None, note=reason or None
+    )
+    return Revision(stopped, "paused", reason)
+
+
+def resumed(
+    backlog: BacklogChoice | None, row: Stored, timetables: Timetables, now: Micros
+) -> Revision:
+    if row.status not in RESUMABLE:
+        raise StateError(
+            f"schedule {row.key!r} is {row.status}: only a paused, halted or failed one can resume"
+        )
+    ledger, was_paused = readable(row).ledger, row.status == Status.PAUSED
+    replays = isinstance(read_timing(row.timing).misfire, CatchUp)
+    backlog = backlog or ("drop" if was_paused and not replays else "keep")
+    active = row._replace(status=Status.ACTIVE.value, note=None, failures=0, lacking_since=None)
+    if backlog == "keep":
+        approved = now if row.status == Status.HALTED else ledger.approved
+        kept = with_ledger(active, ledger._replace(approved=approved, outage=None), now)
+        return Revision(kept, "resumed", "Kept the backlog")
+    timetable = timetables.of(row)
+    reason = Reason.PAUSED if was_paused else Reason.DISCARDED
+    ledger, entries = edits.discarded(
+        timetable, ledger, now, reason, row.note if was_paused else None
+    )
+    dropped = with_ledger(active, edits.armed(timetable, ledger), now)
+    return retired_if_spent(Revision(dropped, "resumed", "Dropped the backlog", entries), now)
+
+
+def rescheduled(
+    core: Core, row: Stored, wanted: Stored, mode: Mode | None, timetables: Timetables, now: Micros
+) -> Revision:
+    defining.refuse_if_retired(row)
+    for timing in (row.timing, wanted.timing):
+        when = read_timing(timing).when
+        if mode == "rebase" and isinstance(when, Cron | RRule | Provider):
+            raise InvalidInput(
+                f"mode='rebase' keeps a period, and a {type(when).__name__} has none: "
+                "use mode='from_now'"
+            )
+    revision = defining.redefined(
+        core, _unhalted(row), wanted, timetables, now, discard=True, keep_period=mode != "from_now"
+    )
+    return revision._replace(action="rescheduled", detail=defining.difference(row, wanted))
+
+
+def reevaluated(row: Stored, timetables: Timetables, now: Micros) -> Revision:
+    defining.refuse_if_retired(readable(row))
+    if row.status == Status.RETIRED:
+        row = row._replace(status=Status.ACTIVE.value, cursor=max(row.cursor, now))
+    ledger, entries = edits.discarded(timetables.of(row), row.ledger, now, Reason.DISCARDED)
+    row = _unhalted(row)._replace(cursor=ledger.cursor, next_at=None, memo=None)
+    ledger = edits.armed(timetables.of(row, fresh=True), ledger)
+    if row.status == Status.ACTIVE:
+        row = row._replace(note=None)
+    return retired_if_spent(
+        Revision(with_ledger(row, ledger, now), "reevaluated", "", entries), now
+    )
+
+
+def ended(who: str, row: Stored, timetables: Timetables, now: Micros) -> Revision:
+    """Retire a schedule for good, accounting for the slots that it still owed."""
+    if defining.is_retired_for_good(row):
+        return Revision(row)
+    entries: list[Entry] = []
+    if row.status != Status.RETIRED:
+        with suppress(*UNREADABLE):
+            entries = edits.written_off(timetables.without_asking(row), row.ledger, now)
+    row = row._replace(cursor=max(row.cursor, now))
+    return retired(
+        Revision(row, "retired", "", entries), now, f"{defining.RETIRED_BY_HAND} by {who}."
+    )
+
+
+def _unhalted(row: Stored) -> Stored:
+    """A halt is about a backlog, and ends when that is discarded."""
+    return row._replace(status=Status.ACTIVE.value) if row.status == Status.HALTED else row
+
+
+def readable(row: Stored) -> Stored:
+    try:
+        read_timing(row.timing), row.ledger
+    except UNREADABLE as error:
+        raise StateError(
+            f"the stored form of schedule {row.key!r} cannot be read ({error}): put it again"
+        ) from error
+    return row

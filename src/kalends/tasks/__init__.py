@@ -1,0 +1,1 @@
+"""The application's code as Kalends sees it: tasks, providers, and what they are handed."""
