@@ -1,0 +1,3 @@
+from kalends.cli import main
+
+main(prog_name="kalends")

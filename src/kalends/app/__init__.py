@@ -1,0 +1,1 @@
+"""The Scheduler and its facades."""

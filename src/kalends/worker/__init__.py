@@ -1,0 +1,1 @@
+"""A worker: a small loop for each duty, and no leader."""

@@ -1,0 +1,183 @@
+"""The duty that records ended attempts and claims more, in one transaction."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kalends.db.session import Session
+from kalends.instants import Micros
+from kalends.model.claimed import HANDED_BACK, Claimed
+from kalends.store import claims
+from kalends.worker.appetite import QUICK_SECONDS, Appetite
+from kalends.worker.attempt import Attempt, Lease
+from kalends.worker.crew import Crew
+from kalends.worker.duty import Bell
+from kalends.worker.presence import Presence
+from kalends.worker.recording import record, report
+
+_LONGEST_WAIT_SECONDS = 0.25
+"""A claimed run that has not started by then is handed back, for a worker that is free."""
+_GATHER_SECONDS = 0.004
+
+
+class _Queue(NamedTuple):
+    crew: Crew
+    appetite: Appetite
+
+
+class _Order(NamedTuple):
+    quotas: dict[str, int]
+    most: int
+
+
+class Dispatcher:
+    def __init__(
+        self, presence: Presence, concurrency: int, batch: int, look_again: Callable[[bool], None]
+    ) -> None:
+        """`look_again` is called when nothing more is due, with whether anything was claimed."""
+        self.bell = Bell()
+        self.leases: dict[int, Lease] = {}
+        self.is_claiming = True
+        self._presence = presence
+        self._concurrency = concurrency
+        self._batch = batch
+        self._look_again = look_again
+        self._queues: dict[str, _Queue] = {}
+        self._offers: deque[tuple[dict[str, Micros], bool]] = deque(maxlen=1)
+        self._due: dict[str, Micros] = {}
+        self._is_exchanging = False
+        self._is_suspect_due = False
+        self._suspect: Attempt | None = None
+        self._ended: deque[Attempt] = deque()
+        self._unrecorded: list[Attempt] = []
+
+    def offer(self, due: dict[str, Micros], is_suspect_due: bool) -> None:
+        """Hear, on any thread, which tasks have runs due, and since when."""
+        self._offers.append((due, is_suspect_due))
+        if due or is_suspect_due:
+            self.bell.ring()
+
+    def held(self) -> list[Attempt]:
+        leases = list(self.leases.values())
+        return [each for lease in leases for each in lease.attempts if not each.is_recorded]
+
+    def is_idle(self) -> bool:
+        return not (self._is_exchanging or self.leases)
+
+    def abandon(self) -> None:
+        """Hand back what is still running. Whatever those handlers do next is not recorded."""
+        for attempt in self.held():
+            if attempt.ending is None:
+                given_up = Attempt(attempt.run, attempt.task, attempt.lease)
+                attempt.is_recorded, given_up.ending = True, HANDED_BACK
+                self._on_ended(given_up)
+
+    def turn(self) -> float | None:
+        started = time.monotonic()
+        if self._offers:
+            self._due, self._is_suspect_due = self._offers.pop()
+        self._gather(started)
+        self._is_exchanging = True
+        try:
+            orders = self._orders(started) if self.is_claiming else []
+            if self._unrecorded or orders or self._suspect_tasks():
+                self._exchange(orders)
+        finally:
+            self._is_exchanging = False
+        if not any(queue.crew.waiting for queue in self._queues.values()):
+            return None
+        # The crews have work in hand, so let endings pile up into a batch worth writing.
+        time.sleep(max(0, started + _GATHER_SECONDS - time.monotonic()))
+        return _LONGEST_WAIT_SECONDS / 2
+
+    def _on_ended(self, attempt: Attempt) -> None:
+        self._ended.append(attempt)
+        self.bell.ring()
+
+    def _gather(self, now: float) -> None:
+        ended = [self._ended.popleft() for _ in range(len(self._ended))]
+        ended = [attempt for attempt in ended if not attempt.is_recorded]
+        cutoff = now - _LONGEST_WAIT_SECONDS if self.is_claiming else float("inf")
+        for name, (crew, appetite) in self._queues.items():
+            for attempt in crew.take_back(cutoff):
+                attempt.ending = HANDED_BACK
+                ended.append(attempt)
+            if own := [attempt for attempt in ended if attempt.task.queue == name]:
+                appetite.held -= Counter([attempt.run.task for attempt in own])
+                if quick := [a.run.task for a in own if a.started and a.seconds < QUICK_SECONDS]:
+                    appetite.note_quick_endings(quick, now)
+        self._unrecorded += ended
+
+    def _orders(self, now: float) -> list[_Order]:
+        by_queue: dict[str, dict[str, Micros]] = {}
+        for task, since in self._due.items():
+            by_queue.setdefault(self._presence.core.tasks[task].queue, {})[task] = since
+        orders = (
+            _Order(*self._queue(name).appetite.order(due, now)) for name, due in by_queue.items()
+        )
+        return [order for order in orders if order.quotas]
+
+    def _suspect_tasks(self) -> list[str]:
+        """The tasks of which a suspect may be claimed now."""
+        is_busy = self._suspect is not None and self._suspect.ending is None
+        if not self._is_suspect_due or is_busy or not self.is_claiming:
+            return []
+        tasks = self._presence.tasks.items()
+        return [name for name, task in tasks if self._queue(task.queue).appetite.has_seat()]
+
+    def _exchange(self, orders: list[_Order]) -> None:
+        lease, ended = Lease(self._presence), self._unrecorded
+        suspect_tasks = self._suspect_tasks()
+        with self._presence.db.transaction() as session:
+            lost = record(session, ended)
+            suspects = self._claim_suspect(session, lease, suspect_tasks)
+            batches = [claims.claim(session, lease.terms, *order) for order in orders]
+        self._unrecorded = []
+        self._start(lease, suspects, batches)
+        for attempt in ended:
+            attempt.is_recorded = True
+        for closed, count in Counter([attempt.lease for attempt in ended]).items():
+            closed.open -= count
+            if closed.open <= 0:
+                self.leases.pop(closed.terms.token, None)
+                closed.attempts = []
+        drained = [self._note_claimed(*pair) for pair in zip(orders, batches, strict=True)]
+        if any(drained) or (suspect_tasks and not suspects):
+            self._look_again(any(batches))
+        if self._due and any(batches):
+            self.bell.ring()  # There may be room for more than one batch.
+        report(self._presence.core, ended, lost)
+
+    def _claim_suspect(self, session: Session, lease: Lease, tasks: list[str]) -> list[Claimed]:
+        suspects = claims.claim_suspect(session, lease.terms, tasks) if tasks else []
+        if tasks and not suspects:
+            self._is_suspect_due = False
+        return suspects
+
+    def _start(self, lease: Lease, suspects: list[Claimed], batches: list[list[Claimed]]) -> None:
+        for batch in filter(None, [suspects, *batches]):
+            attempts = lease.take(batch)
+            self.leases[lease.terms.token] = lease
+            if batch is suspects:
+                self._suspect = attempts[0]
+            crew, appetite = self._queue(attempts[0].task.queue)
+            appetite.held.update([run.task for run in batch])
+            crew.submit(attempts)
+
+    def _note_claimed(self, order: _Order, batch: list[Claimed]) -> bool:
+        """Note what is still due, and return whether any task has run out."""
+        claimed = Counter([run.task for run in batch])
+        self._due.update({run.task: run.due_at for run in batch})
+        if len(batch) == order.most:
+            return False
+        spent = [task for task, quota in order.quotas.items() if claimed[task] < quota]
+        for task in spent:
+            del self._due[task]
+        return bool(spent)
+
+    def _queue(self, name: str) -> _Queue:
+        if name not in self._queues:
+            crew = Crew(self._concurrency, self._on_ended)
+            self._queues[name] = _Queue(crew, Appetite(self._concurrency, self._batch))
+        return self._queues[name]
