@@ -58,6 +58,8 @@ class Core:
     entities: dict[str, RowMaker] = field(default_factory=dict)
     declared: dict[str, Schedule] = field(default_factory=dict)
     """By digest."""
+    seats: dict[str, int] = field(default_factory=dict)
+    """Handlers at once, for the queues of features that want other than the default."""
     listeners: Listeners = field(default_factory=Listeners)
     around_handlers: list[Callable[[Context], AbstractContextManager[object]]] = field(
         default_factory=list
