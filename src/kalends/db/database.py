@@ -12,7 +12,6 @@ from kalends.db.borrowed import Borrowed, borrow
 from kalends.db.dialect import POSTGRES, SQLITE
 from kalends.db.pool import OwnLink, Pool
 from kalends.db.session import ClockReader, Session
-from kalends.db.sqlite import SqliteLink
 from kalends.db.wakeups import Wakeups
 from kalends.errors import InvalidInput, StoreUnavailable
 
@@ -149,6 +148,8 @@ class Database:
 
 def _connect(address: Address, patience: float) -> OwnLink:
     if address.store == "sqlite":
+        from kalends.db.sqlite import SqliteLink
+
         return SqliteLink(address, patience)
     from kalends.db.postgres import PostgresLink
 

@@ -33,14 +33,18 @@ class _Order(NamedTuple):
 
 class Dispatcher:
     def __init__(
-        self, presence: Presence, concurrency: int, batch: int, look_again: Callable[[bool], None]
+        self,
+        presence: Presence,
+        seats_in: Callable[[str], int],
+        batch: int,
+        look_again: Callable[[bool], None],
     ) -> None:
         """`look_again` is called when nothing more is due, with whether anything was claimed."""
         self.bell = Bell()
         self.leases: dict[int, Lease] = {}
         self.is_claiming = True
         self._presence = presence
-        self._concurrency = concurrency
+        self._seats_in = seats_in
         self._batch = batch
         self._look_again = look_again
         self._queues: dict[str, _Queue] = {}
@@ -178,6 +182,6 @@ class Dispatcher:
 
     def _queue(self, name: str) -> _Queue:
         if name not in self._queues:
-            crew = Crew(self._concurrency, self._on_ended)
-            self._queues[name] = _Queue(crew, Appetite(self._concurrency, self._batch))
+            seats = self._seats_in(name)
+            self._queues[name] = _Queue(Crew(seats, self._on_ended), Appetite(seats, self._batch))
         return self._queues[name]

@@ -35,7 +35,7 @@ _SECONDS_TO_WIND_UP = 3.0
 class WorkerOptions(TypedDict, total=False):
     queues: Collection[str] | None
     """The queues to serve; all by default."""
-    concurrency: int
+    concurrency: int | None
     """How many handlers run at once in each queue."""
     batch: int
     """The most runs in one claim."""
@@ -49,7 +49,7 @@ class Worker:
         core: Core,
         *,
         queues: Collection[str] | None = None,
-        concurrency: int = CONCURRENCY,
+        concurrency: int | None = None,
         batch: int = BATCH,
         grace: timedelta | float = GRACE_SECONDS,
     ) -> None:
@@ -61,9 +61,11 @@ class Worker:
         self._lookout = Lookout(presence, lambda: self._producer.reach(), self._on_look)
         self._listener = Listener(db, self._lookout.hint)
         self._producer: Producer = Producer(presence, self._lookout.look_again)
+        if concurrency is not None:
+            check_count(concurrency, "concurrency", most=100_000)
         self._dispatcher = Dispatcher(
             presence,
-            check_count(concurrency, "concurrency", most=100_000),
+            lambda queue: concurrency or core.seats.get(queue, CONCURRENCY),
             check_count(batch, "batch", most=100_000),
             self._lookout.look_again,
         )
