@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from kalends.app.running import Running, run_until_signalled
 from kalends.db.address import parse_url
@@ -28,9 +38,11 @@ from kalends.tasks.providers import ProviderFunction, RegisteredProvider
 from kalends.tasks.scopes import ScopeFactory
 from kalends.tasks.task import Task
 from kalends.worker.settling import Settler
+from kalends.worker.transactions import Driver, Library, TransactionalTask
 from kalends.worker.worker import Worker, WorkerOptions
 
 if TYPE_CHECKING:
+    from kalends.access import Access, Acting
     from kalends.app.aio import Aio
 
 P = ParamSpec("P")
@@ -49,7 +61,7 @@ class TaskOptions(TypedDict, total=False):
     backoff: BackoffLike
     timeout: timedelta | float | None
     aliases: Iterable[str]
-    transactional: bool
+    transactional: bool | Literal["driver", "sqlalchemy", "django"]
 
 
 class Scheduler:
@@ -79,6 +91,8 @@ class Scheduler:
         self.runs = Runs(self.core)
         self.schedules = Schedules(self.core)
         self.holidays = HolidayLists(self.core)
+        self.transactional_library = "driver"
+        """What `transactional=True` means for the tasks that are registered from now on."""
         self._settler: Settler | None = None
 
     @cached_property
@@ -86,6 +100,19 @@ class Scheduler:
         from kalends.app.aio import Aio
 
         return Aio(self)
+
+    @cached_property
+    def access(self) -> "Access":
+        """The rules for `acting_as`."""
+        from kalends.access import Access
+
+        return Access(self.core)
+
+    def acting_as(self, user: Any) -> "Acting":
+        """The same calls, made for a person: all that no rule allows is refused."""
+        from kalends.access import Acting
+
+        return Acting(self.core, self.access, user)
 
     @overload
     def task(self, name: Callable[P, R], /) -> Task[P, R]: ...
@@ -102,7 +129,13 @@ class Scheduler:
 
         def register(function: Callable[P, R]) -> Task[P, R]:
             chosen = getattr(function, "__name__", "") if name is None or callable(name) else name
-            task = Task(function, chosen, namespace=namespace, **options)
+            settings: dict[str, Any] = {"namespace": namespace, **options}
+            task: Task[P, R]
+            if wanted := settings.pop("transactional", False):
+                library = _library(self.transactional_library if wanted is True else wanted)
+                task = TransactionalTask(function, chosen, library, **settings)
+            else:
+                task = Task(function, chosen, **settings)
             self.core.add_task(task)
             return task
 
@@ -187,6 +220,20 @@ class Scheduler:
 def open_database(url: str | None, clock: TimeSource | None, *, migrate: bool = True) -> Database:
     reader = None if clock is None else lambda: to_micros(clock.now())
     return Database(parse_url(url), Migrations(automatic=migrate), reader)
+
+
+def _library(name: object) -> Library:
+    if name == "driver":
+        return Driver()
+    if name == "sqlalchemy":
+        from kalends.entities.sqlalchemy_session import SqlAlchemy
+
+        return SqlAlchemy()
+    if name == "django":
+        from kalends.entities.django_transaction import Django
+
+        return Django()
+    raise InvalidInput(f"transactional must be True, 'sqlalchemy' or 'django', not {name!r:.60}")
 
 
 def _provider_backoff(value: BackoffLike) -> Backoff:

@@ -23,15 +23,20 @@ class Running(Protocol):
 class Context:
     """A handler gets one in any parameter annotated `Context`."""
 
-    __slots__ = ("_run", "_running", "scope", "tx")
+    __slots__ = ("_run", "_running", "scope", "transaction")
 
     def __init__(self, running: Running) -> None:
         self._running = running
         self._run = running.run
         self.scope: Any = None
         """The value of `Scheduler(scope=...)`, entered for this attempt."""
-        self.tx: Any = None
+        self.transaction: Any = None
+        """What `tx` comes from. It is for Kalends' own use."""
+
+    @property
+    def tx(self) -> Any:
         """For a transactional task, the transaction that will also record its success."""
+        return self.transaction and self.transaction.tx
 
     @property
     def run_id(self) -> int:

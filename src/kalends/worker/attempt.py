@@ -1,9 +1,11 @@
 """One attempt at a run: calling its handler, and deciding what that call amounts to."""
 
+import logging
 import random
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +20,9 @@ from kalends.tasks.signals import Fail, Retry, Wait
 from kalends.tasks.task import Task
 from kalends.threads import event_loop
 from kalends.worker.presence import Presence, new_token
+from kalends.worker.transactions import HandlerTransaction, TransactionalTask
+
+log = logging.getLogger("kalends.runs")
 
 Stop: TypeAlias = Literal["interrupt", "lost lease", "shutdown"]
 
@@ -60,11 +65,18 @@ class Attempt:
     is_marked_stuck = False
     _noticed = False
     _coroutine: Any = None
+    _transaction: HandlerTransaction | None = None
+    _committing: Ending | None = None
 
     def __init__(self, run: Claimed, task: Task[..., Any], lease: Lease) -> None:
         self.run = run
         self.task = task
         self.lease = lease
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether its ending is already stored, by its handler's own transaction."""
+        return self._transaction is not None and self._transaction.is_committed
 
     def now(self) -> Micros:
         return self.lease.presence.now()
@@ -134,20 +146,22 @@ class Attempt:
     def _invoke(self) -> None:
         core, task = self.lease.presence.core, self.task
         arguments = task.signature.load(self.run.arguments)
-        if not (core.scope or core.around_handlers or task.signature.context_parameters):
+        if not self._needs_context():
             _finish(task.function(**arguments))
             return
         context = self._context_in(arguments)
         with ExitStack() as stack:
             for around in core.around_handlers:
                 stack.enter_context(around(context))
+            if isinstance(task, TransactionalTask):
+                stack.enter_context(self._transacting(task, context))
             context.scope = core.scope and enter(stack, core.scope())
             _finish(task.function(**arguments))
 
     def _invoke_async(self) -> Awaitable[object]:
         core, task = self.lease.presence.core, self.task
         arguments = task.signature.load(self.run.arguments)
-        if core.scope or core.around_handlers or task.signature.context_parameters:
+        if self._needs_context():
             return self._invoke_async_in(self._context_in(arguments), arguments)
         call: Awaitable[object] = task.function(**arguments)
         return call
@@ -157,31 +171,93 @@ class Attempt:
         async with AsyncExitStack() as stack:
             for around in core.around_handlers:
                 stack.enter_context(around(context))
+            if isinstance(self.task, TransactionalTask):
+                await stack.enter_async_context(self._transacting_async(self.task, context))
             context.scope = core.scope and await enter_async(stack, core.scope())
             await self.task.function(**arguments)
+
+    def _needs_context(self) -> bool:
+        core, task = self.lease.presence.core, self.task
+        is_wrapped = core.scope or core.around_handlers or task.transactional
+        return bool(is_wrapped or task.signature.context_parameters)
 
     def _context_in(self, arguments: dict[str, Any]) -> Context:
         context = Context(self)
         arguments.update(dict.fromkeys(self.task.signature.context_parameters, context))
         return context
 
+    @contextmanager
+    def _transacting(self, task: TransactionalTask[..., Any], context: Context) -> Iterator[None]:
+        transaction = self._new_transaction(task, context)
+        if task.library.is_implicit:
+            transaction.begin()
+        try:
+            yield
+        except BaseException as error:
+            self._end_transaction(transaction, error)
+            raise
+        self._end_transaction(transaction, None)
+
+    @asynccontextmanager
+    async def _transacting_async(
+        self, task: TransactionalTask[..., Any], context: Context
+    ) -> AsyncIterator[None]:
+        from kalends.db.borrowed_awaited import Awaited, ConnectionThread
+
+        transaction, thread = self._new_transaction(task, context), ConnectionThread()
+        try:
+            transaction.awaited = Awaited((await thread.run(transaction.begin)).tx, thread)
+            yield
+        except BaseException as error:
+            await thread.finish(partial(self._end_transaction, transaction, error))
+            raise
+        await thread.finish(partial(self._end_transaction, transaction, None))
+
+    def _new_transaction(
+        self, task: TransactionalTask[..., Any], context: Context
+    ) -> HandlerTransaction:
+        self._transaction = HandlerTransaction(self.lease.presence.core.db, task.library)
+        context.transaction = self._transaction
+        return self._transaction
+
+    def _end_transaction(
+        self, transaction: HandlerTransaction, error: BaseException | None
+    ) -> None:
+        """Commit only if the handler has done its work, in time, and the run is still ours."""
+        try:
+            if error is None or isinstance(error, Wait):
+                ending = _waiting(error) if error else SUCCESS
+                self._committing, token = ending, self.lease.terms.token
+                may_commit = not (self._noticed or self.is_overdue())
+                if not (may_commit and transaction.commit(self.run.id, token, ending)):
+                    self._noticed = True  # So that what is undone is never called a success.
+        finally:
+            transaction.close()
+
     def _conclude(self, error: BaseException | None) -> None:
-        timeout = self.task.timeout
         self.seconds = monotonic() - (self.started or 0)
+        if self.is_committed:
+            self.ending = self._committing
+            if isinstance(error, Exception) and not isinstance(error, Wait):
+                log.warning("Run %d (%s) raised after its commit", *self.run[:2], exc_info=error)
+        elif self._transaction and self._transaction.could_not_begin:
+            self.ending = Ending(State.SCHEDULED, delay=SECOND)  # An outage spends no attempt.
+        else:
+            self.ending = self._ending_after(error)
+
+    def _ending_after(self, error: BaseException | None) -> Ending:
+        timeout = self.task.timeout
         if timeout and self.seconds >= timeout / SECOND and self.stop != "interrupt":
             late = TimeoutError(f"the handler ran past its timeout of {timeout / SECOND:g} s")
             late.__cause__ = error
-            self.ending = self._failure(late)
-        elif self.stop == "interrupt" and (self._noticed or error):
-            self.ending = Ending(State.CANCELLED, spends_attempt=True)
-        elif self._noticed:
-            self.ending = HANDED_BACK  # It was told to stop, so returning does not mean done.
-        elif error is None:
-            self.ending = SUCCESS
-        elif isinstance(error, Wait):
-            self.ending = Ending(State.WAITING, delay=error.recheck)
-        else:
-            self.ending = self._failure(error)
+            return self._failure(late)
+        if self.stop == "interrupt" and (self._noticed or error):
+            return Ending(State.CANCELLED, spends_attempt=True)
+        if self._noticed:
+            return HANDED_BACK  # It was told to stop, so returning does not mean done.
+        if error is None:
+            return SUCCESS
+        return _waiting(error) if isinstance(error, Wait) else self._failure(error)
 
     def _failure(self, error: BaseException) -> Ending:
         self.error = error
@@ -196,6 +272,10 @@ class Attempt:
         if delay is None:
             delay = round(self.task.backoff.after(number) * random.uniform(0.75, 1))
         return Ending(State.SCHEDULED, True, delay, line)
+
+
+def _waiting(signal: Wait) -> Ending:
+    return Ending(State.WAITING, delay=signal.recheck)
 
 
 def _finish(result: object) -> None:

@@ -29,7 +29,8 @@ def record(session: Session, attempts: Sequence[Attempt]) -> set[Attempt]:
     """Store each ending, and return the attempts whose run was no longer this worker's."""
     successes: dict[int, list[Attempt]] = {}
     others: list[tuple[int, int, Ending]] = []
-    for attempt in attempts:
+    unwritten = [attempt for attempt in attempts if not attempt.is_committed]
+    for attempt in unwritten:
         if attempt.ending is SUCCESS:
             successes.setdefault(attempt.lease.terms.token, []).append(attempt)
         elif attempt.ending:
@@ -39,7 +40,7 @@ def record(session: Session, attempts: Sequence[Attempt]) -> set[Attempt]:
         held = claims.succeed(session, token, [attempt.run.id for attempt in batch])
         lost.update(_missing(batch, held))
     if others:
-        batch = [attempt for attempt in attempts if attempt.ending is not SUCCESS]
+        batch = [attempt for attempt in unwritten if attempt.ending is not SUCCESS]
         lost.update(_missing(batch, claims.end(session, others)))
     schedules.wake_held(session, [attempt.run.schedule_id for attempt in attempts])
     return lost

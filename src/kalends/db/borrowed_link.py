@@ -1,0 +1,144 @@
+"""What every kind of borrowed connection has in common."""
+
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TypeAlias, TypeVar
+
+from kalends.db.dialect import POSTGRES, SQLITE, Dialect, ParameterStyle
+from kalends.db.session import Row
+from kalends.errors import InvalidInput, KalendsError, StoreError, StoreUnavailable
+
+R = TypeVar("R")
+
+Carrier: TypeAlias = Callable[[Callable[[], Any]], Any]
+"""Calls a function on another thread or event loop, and waits for its result."""
+
+_PASSING_CODES = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+)
+# Connection, idle timeout, demoted primary, deadlock, resources, lock timeout, shutdown, I/O.
+_PASSING_STATES = ("08", "25P03", "25006", "40", "53", "55P03", "57", "58")
+
+
+class Borrowed(ABC):
+    """A caller's connection, as a link."""
+
+    connection: Any
+    style: ParameterStyle
+    dialect: Dialect
+
+    @abstractmethod
+    def execute(self, sql: str, values: Mapping[str, object]) -> list[Row]:
+        """Run a statement through the caller's own library."""
+
+    @abstractmethod
+    def commits_each_statement(self) -> bool:
+        """Whether the connection is in autocommit mode with no transaction open."""
+
+    def visit(self, call: "Callable[[Borrowed], R]") -> R:
+        """Call a function with a blocking link, in a place where the connection may be used."""
+        return call(self)
+
+    def flush(self) -> None:  # noqa: B027
+        """Send the writes that the caller's ORM is holding back."""
+
+    def run(self, sql: str, values: Mapping[str, object]) -> list[Row]:
+        try:
+            return self.execute(sql, values)
+        except KalendsError:
+            raise
+        except Exception as error:
+            kind = StoreUnavailable if is_passing(error) else StoreError
+            raise kind(f"the connection given as tx= failed: {first_line(error)}") from error
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """All or nothing, leaving the caller's transaction usable either way."""
+        if self.commits_each_statement():
+            start = "BEGIN IMMEDIATE" if self.dialect is SQLITE else "BEGIN"
+            keep, undo = ["COMMIT"], ["ROLLBACK"]
+        else:
+            self.take_write_lock()
+            start = "SAVEPOINT kalends"
+            keep = ["RELEASE SAVEPOINT kalends"]
+            undo = ["ROLLBACK TO SAVEPOINT kalends", *keep]
+        self.run(start, {})
+        try:
+            yield
+        except BaseException:
+            with suppress(StoreError):  # The connection is lost, which must not hide the cause.
+                for statement in undo:
+                    self.run(statement, {})
+            raise
+        for statement in keep:
+            self.run(statement, {})
+
+    def take_write_lock(self) -> None:
+        # The sqlite3 module begins a transaction only before a write. Without one, releasing
+        # a savepoint would commit. This write changes nothing.
+        if self.dialect is SQLITE:
+            self.run("UPDATE kalends_meta SET value = value WHERE 0", {})
+
+
+class Distant(Borrowed):
+    """A connection that only one thread or event loop may use: each step is carried there."""
+
+    def __init__(self, make_link: Callable[[], Borrowed], carry: Carrier) -> None:
+        self._make_link = make_link
+        self._carry = carry
+        self._link: Borrowed | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        """`connection`, `style` and `dialect`, which are known only once the link is made."""
+        return getattr(self._link or self.visit(lambda link: link), name)
+
+    def visit(self, call: Callable[[Borrowed], R]) -> R:
+        def there() -> R:
+            self._link = self._link or self._make_link()
+            return call(self._link)
+
+        result: R = self._carry(there)
+        return result
+
+    def execute(self, sql: str, values: Mapping[str, object]) -> list[Row]:
+        return self.visit(lambda link: link.execute(sql, values))
+
+    def commits_each_statement(self) -> bool:
+        return self.visit(lambda link: link.commits_each_statement())
+
+    def flush(self) -> None:
+        self.visit(lambda link: link.flush())
+
+
+def dialect_named(name: str) -> Dialect:
+    for dialect in (SQLITE, POSTGRES):
+        if dialect.name == name:
+            return dialect
+    raise InvalidInput(f"tx= is a connection to another database, a {name} one")
+
+
+def is_passing(error: BaseException | None) -> bool:
+    """Whether an error from any driver or ORM says nothing about the statement that met it."""
+    verdict = False
+    while error is not None:
+        if code := getattr(error, "sqlite_errorcode", None):
+            return code & 0xFF in _PASSING_CODES
+        if state := getattr(error, "sqlstate", None) or getattr(error, "pgcode", None):
+            return str(state).startswith(_PASSING_STATES)
+        # With no code, the server never answered. PEP 249 gives that one name in every driver.
+        verdict |= any(base.__name__ == "OperationalError" for base in type(error).__mro__)
+        verdict |= getattr(error, "connection_invalidated", False)
+        error = error.__cause__
+    return verdict
+
+
+def first_line(error: Exception) -> str:
+    """An error without the statement and values that a driver or ORM appends to it."""
+    return str(error).partition("\n")[0]

@@ -1,0 +1,1 @@
+"""The application's own tables: rows made from templates, and the workflows that track them."""

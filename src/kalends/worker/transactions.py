@@ -1,0 +1,133 @@
+"""The transaction that holds both a handler's writes and the ending of its run."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
+
+from kalends.db.database import Database
+from kalends.db.session import Session
+from kalends.errors import InvalidInput, StateError, StoreUnavailable
+from kalends.model.claimed import SUCCESS, Ending
+from kalends.store import claims
+from kalends.tasks.task import Task
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Unit(NamedTuple):
+    """One open transaction, as Kalends and as the application's code write to it."""
+
+    session: Session
+    tx: Any
+
+
+class Library(Protocol):
+    """What `ctx.tx` is an object of: the database's driver, or an ORM."""
+
+    is_implicit: bool
+    """Whether code can write through it without asking for `ctx.tx`, as with Django."""
+
+    def lend(self, db: Database) -> AbstractContextManager[Unit]:
+        """A transaction that a handler can write in, but cannot commit."""
+
+
+class Driver:
+    is_implicit = False
+
+    @contextmanager
+    def lend(self, db: Database) -> Iterator[Unit]:
+        with db.transaction(patient=True) as session:
+            connection = session.link.connection  # type: ignore[attr-defined]
+            with guarded(connection):
+                yield Unit(session, connection)
+
+
+class TransactionalTask(Task[P, R]):
+    def __init__(self, function: Callable[P, R], name: str, library: Library, **options: Any):
+        super().__init__(function, name, transactional=True, **options)
+        self.library = library
+        if self.is_async and library.is_implicit:
+            raise InvalidInput(f"{name} must be a plain def: Django has no async transactions")
+
+
+class HandlerTransaction:
+    """Begins when it is first needed, since on SQLite it holds the one write lock."""
+
+    def __init__(self, db: Database, library: Library) -> None:
+        self.could_not_begin = False
+        self.is_committed = False
+        self.awaited: Any = None
+        """For an `async def`, the form in which it gets the transaction."""
+        self._db = db
+        self._library = library
+        self._stack: ExitStack | None = ExitStack()
+        self._unit: Unit | None = None
+
+    @property
+    def tx(self) -> Any:
+        if self._stack is None:
+            return None
+        return self.awaited or self.begin().tx
+
+    def begin(self) -> Unit:
+        if self._stack is None:
+            raise StateError("ctx.tx ended with its handler")
+        if self._unit is None:
+            try:
+                self._unit = self._stack.enter_context(self._library.lend(self._db))
+            except StoreUnavailable:
+                self.could_not_begin = True
+                raise
+        return self._unit
+
+    def commit(self, run_id: int, token: int, ending: Ending) -> bool:
+        """Commit, with the run's ending. False if the run has become another worker's."""
+        if self._unit is None or self._stack is None:
+            return True
+        if ending is SUCCESS:
+            held = claims.succeed(self._unit.session, token, [run_id])
+        else:
+            held = claims.end(self._unit.session, [(run_id, token, ending)])
+        if held:
+            self._stack.close()
+            self.is_committed = True
+        return bool(held)
+
+    def close(self) -> None:
+        """Roll back whatever has not been committed."""
+        stack, self._stack = self._stack, None
+        if stack is not None:
+            stack.__exit__(_Abandoned, _Abandoned(), None)
+
+
+class _Abandoned(Exception):
+    """Thrown into a transaction to roll it back."""
+
+
+@contextmanager
+def guarded(connection: Any) -> Iterator[None]:
+    """Keep the application's code from ending the transaction of a pooled connection."""
+    row_factory = connection.row_factory
+    is_sqlite = isinstance(connection, sqlite3.Connection)
+    try:
+        # psycopg refuses commit() and rollback() inside a block of its own.
+        with _refusing_commits(connection) if is_sqlite else connection.transaction():
+            yield
+    finally:
+        connection.row_factory = row_factory
+
+
+@contextmanager
+def _refusing_commits(connection: sqlite3.Connection) -> Iterator[None]:
+    def authorize(action: int, *_: object) -> int:
+        # SQLite itself rolls back on some errors. Later writes would then each commit alone.
+        is_refused = action == sqlite3.SQLITE_TRANSACTION or not connection.in_transaction
+        return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
+
+    connection.set_authorizer(authorize)
+    try:
+        yield
+    finally:
+        connection.set_authorizer(None)
