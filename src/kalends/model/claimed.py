@@ -24,6 +24,7 @@ class Claimed(NamedTuple):
     coalesced: int | None
     origin: str | None
     trace: str | None
+    waiting_since: Micros | None
 
 
 class Ending(NamedTuple):

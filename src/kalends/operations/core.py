@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
+from weakref import WeakSet
 
 from kalends.db.database import Database
 from kalends.db.session import Session
@@ -45,7 +46,7 @@ class RowMaker(Protocol):
         """A row for each slot, whose `arguments` are the template's values."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Core:
     db: Database
     lease: Micros
@@ -74,6 +75,11 @@ class Core:
     on_worker_start: list[Callable[[], None]] = field(default_factory=list)
     on_close: list[Callable[[], None]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        _cores.add(self)
+        for extend in _extensions:
+            extend(self)
+
     def add_task(self, task: Task[..., Any]) -> None:
         names = (task.name, *task.aliases)
         for name in names:
@@ -86,3 +92,14 @@ class Core:
         if provider.key in self.providers:
             raise Conflict(f"a provider with the key {provider.key!r} is already registered")
         self.providers = {**self.providers, provider.key: provider}
+
+
+_cores: WeakSet[Core] = WeakSet()
+_extensions: list[Callable[[Core], None]] = []
+
+
+def extend_every_core(extend: Callable[[Core], None]) -> None:
+    """Extend each Scheduler of this process, present and future, for an integration given none."""
+    _extensions.append(extend)
+    for core in list(_cores):
+        extend(core)

@@ -14,9 +14,10 @@ from kalends.operations import adding
 from kalends.operations.choices import maybe_key, maybe_tenant, member, record_id
 from kalends.operations.core import Core
 from kalends.operations.lookup import schedule_id_of
+from kalends.store import run_search, schedules
 from kalends.store import runs as store
-from kalends.store import schedules
 from kalends.store.filters import Where
+from kalends.store.run_search import RunFilter
 
 RunName: TypeAlias = int | str | Run
 """A run's id, its key, or the run itself. A key is looked up in `tenant`; an id in any tenant,
@@ -71,7 +72,7 @@ class Runs:
         after_id = None if after is None else record_id(after, "after")
         with self._core.db.session() as session:
             wanted = _filter(session, state, task, schedule, tenant)
-            return store.page(
+            return run_search.page(
                 session, wanted, limit=limit, after=after_id, newest_first=newest_first
             )
 
@@ -84,7 +85,7 @@ class Runs:
         tenant: str | None = None,
     ) -> int:
         with self._core.db.session() as session:
-            return store.count(session, _filter(session, state, task, schedule, tenant))
+            return run_search.count(session, _filter(session, state, task, schedule, tenant))
 
     def cancel(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
         """Cancel a run that is `scheduled`."""
@@ -112,9 +113,7 @@ class Runs:
             raise InvalidInput("cancel_many needs prefix=, task=, schedule= or tenant=")
         with self._core.db.transaction(tx) as session:
             wanted = _filter(session, None, task, schedule, check_tenant(tenant))
-            owners = store.cancel_matching(
-                session, wanted._replace(prefix=maybe_key(prefix, "prefix"))
-            )
+            owners = run_search.cancel(session, wanted._replace(prefix=maybe_key(prefix, "prefix")))
             schedules.wake_held(session, owners)
             return len(owners)
 
@@ -189,10 +188,8 @@ def _filter(
     task: str | Bindable | None,
     schedule: str | None,
     tenant: str | None,
-) -> store.RunFilter:
+) -> RunFilter:
     # Ids start at 1, so a key that no schedule has had matches nothing.
     schedule_id = None if schedule is None else schedule_id_of(session, schedule, tenant or "") or 0
     task_name = maybe_key(getattr(task, "name", task), "task")  # type: ignore[arg-type]
-    return store.RunFilter(
-        member(State, state, "state"), task_name, schedule_id, maybe_tenant(tenant)
-    )
+    return RunFilter(member(State, state, "state"), task_name, schedule_id, maybe_tenant(tenant))

@@ -116,14 +116,9 @@ def _made_up(
     """
     if wanted <= 0:
         return []
-    edited_at = before.tally.through if before.tally else start
-    _, passed = Backlog.of(new, [Span(start, now)]).split_newest(wanted)
-    slots = [
-        slot
-        for span in passed.spans
-        for slot in new.slots(span)
-        if slot > edited_at and old.next_after(slot - 1) != slot
-    ]
+    unspoken_for = before.tally.through if before.tally and before.tally.slots else start
+    passed = new.slots(Span(max(start, unspoken_for), now))
+    slots = [slot for slot in passed if old.next_after(slot - 1) != slot][-wanted:]
     spare = (now - tick for tick in range(1, 2 * wanted + 1) if now - tick not in slots)
     return slots + [next(spare) for _ in range(wanted - len(slots))]
 

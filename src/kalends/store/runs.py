@@ -43,14 +43,6 @@ class Produced(NamedTuple):
     due_at: Micros
 
 
-class RunFilter(NamedTuple):
-    state: State | None = None
-    task: str | None = None
-    schedule_id: int | None = None
-    tenant: str | None = None
-    prefix: str | None = None
-
-
 _REQUEST = Batch(
     "task text, arguments text, tenant text, key text, local text, zone text, trace text,"
     " expires bigint, expires_is_relative integer, due bigint, due_is_relative integer"
@@ -74,7 +66,6 @@ _KEYS = Batch("tenant text, key text")
 
 _COLUMNS = """id, key, tenant, task, arguments, state, created_at, due_at, expires_at, local,
     errors, attempts, started_at, finished_at, schedule_key, slot, stuck"""
-_LAPSED = "(state = 'running' AND lease_until < {now})"
 _UNCLAIMED = "token = NULL, lease_until = NULL, interrupted = NULL, stuck = NULL"
 _CANCEL = f"state = 'cancelled', finished_at = {{now}}, ready_at = NULL, {_UNCLAIMED}"
 
@@ -109,7 +100,7 @@ def restart(session: Session, run_id: int, request: Request) -> Run:
             arguments = given.arguments, local = given.local, due_at = {_DUE}, ready_at = {_DUE},
             zone = CASE WHEN schedule_id IS NULL THEN given.zone ELSE kalends_runs.zone END,
             expires_at = {_EXPIRES}, attempts = 0, lost = 0, started_at = NULL, finished_at = NULL,
-            {_UNCLAIMED}
+            waiting_since = NULL, {_UNCLAIMED}
         FROM {{given}} WHERE kalends_runs.id = given.id""",
         batch,
         [(run_id, *request)],
@@ -139,34 +130,10 @@ def by_keys(session: Session, keys: Sequence[tuple[str, str]]) -> list[Run]:
     return [_run(row) for row in session.run_batch(sql, _KEYS, keys)]
 
 
-def page(
-    session: Session, wanted: RunFilter, *, limit: int, after: int | None, newest_first: bool
-) -> list[Run]:
-    order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
-    ids: list[int] = []
-    for where in _branches(wanted):
-        where.add(f"id {beyond} :after", after=after)
-        sql = f"SELECT id FROM kalends_runs WHERE {where} ORDER BY id {order} LIMIT :limit"
-        ids += session.column(sql, limit=limit, **where.values)
-    runs = by_ids(session, sorted(ids, reverse=newest_first)[:limit])
-    return runs[::-1] if newest_first else runs
-
-
-def count(session: Session, wanted: RunFilter) -> int:
-    branches = _branches(wanted)
-    counts = " + ".join(f"(SELECT count(*) FROM kalends_runs WHERE {each})" for each in branches)
-    return int(session.value(f"SELECT {counts}", **branches[0].values))
-
-
 def cancel(session: Session, where: Where) -> list[int | None]:
     """Cancel the runs, and return the schedule of each."""
     sql = f"UPDATE kalends_runs SET {_CANCEL} WHERE {where} RETURNING schedule_id"
     return session.column(sql, **where.values)
-
-
-def cancel_matching(session: Session, wanted: RunFilter) -> list[int | None]:
-    where = _where(wanted._replace(state=None)).add("finished_at IS NULL")
-    return cancel(session, where.add(f"(state = 'scheduled' OR {_LAPSED})"))
 
 
 def cancel_unstarted(session: Session, schedule_ids: list[int]) -> None:
@@ -195,22 +162,6 @@ def prune(session: Session, before: Micros, after: Micros, most: int) -> list[Mi
         after=after,
         most=most,
     )
-
-
-def _branches(wanted: RunFilter) -> list[Where]:
-    """Disjoint conditions that add up to the filter, each of which an index serves."""
-    if wanted.schedule_id is None:
-        return [_where(wanted)]
-    return [_where(wanted).add(f"finished_at IS {null}") for null in ("NULL", "NOT NULL")]
-
-
-def _where(wanted: RunFilter) -> Where:
-    where = Where().add("task = :task", task=wanted.task).key_prefix(wanted.prefix)
-    where.add("schedule_id = :schedule_id", schedule_id=wanted.schedule_id)
-    where.tenant(wanted.tenant, indexed=wanted.schedule_id is None and not wanted.prefix)
-    if wanted.state not in (None, State.SCHEDULED, State.SUCCEEDED):
-        where.add("state <> 'scheduled' AND state <> 'succeeded'")
-    return where.add("state = :state", state=wanted.state and wanted.state.value)
 
 
 def _run(row: Row) -> Run:

@@ -19,7 +19,7 @@ class Codec:
     def __init__(self, task: str, annotations: Mapping[str, Any], *, takes_others: bool) -> None:
         self._what = f"the arguments of {task}"
         fields = TypedDict("Arguments", dict(annotations), total=False)  # type: ignore[misc]  # noqa: UP013
-        fields.__pydantic_config__ = ConfigDict(  # type: ignore[attr-defined]
+        config = ConfigDict(
             strict=True,
             extra="allow" if takes_others else "forbid",
             ser_json_bytes="base64",
@@ -27,7 +27,8 @@ class Codec:
             ser_json_inf_nan="null",
         )
         try:
-            adapter: TypeAdapter[Any] = TypeAdapter(fields)
+            # A bare TypedDict takes no config from outside, and its own does not reach bytes.
+            adapter: TypeAdapter[Any] = TypeAdapter(fields | None, config=config)
         except PydanticUserError as error:
             raise InvalidInput(
                 f"{self._what} cannot be stored as JSON: {error.message.partition('. ')[0]}"

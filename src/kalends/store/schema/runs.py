@@ -9,6 +9,7 @@ TABLES = (
     expires_at bigint,
     started_at bigint,
     finished_at bigint,
+    waiting_since bigint,  -- When it first ended an attempt by waiting.
     token bigint,  -- The claim's, while it is running.
     lease_until bigint,
     worker_id bigint,
@@ -42,6 +43,7 @@ TABLES = (
     " WHERE state = 'scheduled' AND expires_at IS NOT NULL",
     "CREATE INDEX kalends_runs_state ON kalends_runs (state, id)"
     " WHERE state <> 'scheduled' AND state <> 'succeeded'",
+    "CREATE INDEX kalends_runs_succeeded ON kalends_runs (task, id) WHERE state = 'succeeded'",
     "CREATE INDEX kalends_runs_finished ON kalends_runs (finished_at)"
     " WHERE finished_at IS NOT NULL",
     "CREATE UNIQUE INDEX kalends_runs_key ON kalends_runs (tenant, key) WHERE key IS NOT NULL",
