@@ -1,0 +1,69 @@
+from dataclasses import replace
+from datetime import date, timedelta
+
+from kalends import Daily, Every, Schedule, Skip
+from tests.support.helpers import log_of, slots_dealt_with, utc
+
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+
+
+def test_why_has_a_verdict_for_any_instant(app, clock, job):
+    app.schedules.put(Schedule("s", job, Every(hours=1), zone="Europe/Rome"))
+    clock.advance(2 * HOUR)
+    app.settle()
+    clock.advance(HOUR)
+    verdicts = {
+        "11:00": "not_a_slot",
+        "13:00": "produced",
+        "13:30": "not_a_slot",
+        "14:00": "coalesced",
+        "15:00": "never_looked",
+        "16:00": "not_yet",
+    }
+    said = {at: app.schedules.why("s", utc(f"2027-03-01T{at}")) for at in verdicts}
+    assert {at: each.verdict for at, each in said.items()} == verdicts
+    assert str(said["13:00"]) == "2027-03-01 14:00 CET produced run 1, which succeeded."
+
+
+def test_why_names_a_failure_and_a_pause(app, clock):
+    app.schedules.put(Schedule("s", app.task("t", attempts=1)(lambda: 1 / 0), Every(hours=1)))
+    clock.play(app, HOUR)
+    app.schedules.pause("s", "audit")
+    assert "ZeroDivisionError" in str(app.schedules.why("s", clock.now()))
+    clock.advance(HOUR)
+    assert "paused (audit)" in str(app.schedules.why("s", clock.now()))
+
+
+def test_the_past_is_judged_by_the_calendar_that_it_had(app, clock, job):
+    schedule = Schedule("s", job, Daily("02:00"))
+    app.schedules.put(schedule)
+    clock.set("2027-03-03T02:30Z")
+    app.settle()
+    app.schedules.put(replace(schedule, when=Daily("03:00")))
+    clock.play(app, 2 * DAY)
+    assert app.schedules.why("s", utc("2027-03-03T02:00")).verdict == "coalesced"
+    assert app.schedules.why("s", utc("2027-03-03T03:00")).verdict == "not_a_slot"
+    made = app.schedules.backfill("s", date(2027, 3, 2), date(2027, 3, 9))
+    assert [run.slot for run in made] == [utc("2027-03-03T02:00")]
+
+
+def test_manual_runs_stand_outside_the_cursor_and_the_sum(app, clock, job, seen):
+    app.schedules.put(Schedule("s", job, Every(hours=1), misfire=Skip(), overlap="allow"))
+    clock.advance(3 * HOUR)
+    app.settle()
+    clock.advance(HOUR)
+    before = app.schedules.get("s")
+    app.schedules.trigger("s"), app.schedules.trigger("s")
+    span = (utc("2027-03-01T12:00"), utc("2027-03-02T00:00"))
+    assert [run.slot.hour for run in app.schedules.backfill("s", *span)] == [12, 13, 14]
+    assert app.schedules.backfill("s", *span) == []
+    assert app.schedules.get("s") == before
+    app.settle()
+    assert len({c.idempotency_key for c in seen}) == len(seen) == 7
+    assert slots_dealt_with(log_of(app, "s")) == 4
+    assert app.schedules.why("s", utc("2027-03-01T13:00")).verdict == "produced"
+
+
+def test_preview_ends_with_the_schedule(app, job):
+    app.schedules.put(Schedule("s", job, Daily("02:00"), max_runs=2))
+    assert [slot.at.day for slot in app.schedules.preview("s")] == [2, 3]
