@@ -1,0 +1,248 @@
+"""The Hub: where an application sends, schedules and tracks notifications."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from kalends.app.scheduler import Scheduler
+from kalends.errors import Conflict, InvalidInput, NotFound, did_you_mean
+from kalends.instants import duration
+from kalends.limits import check_count, check_key, check_tenant
+from kalends.model.runs import NewRun, Run, When
+from kalends.model.targets import Target
+from kalends.notify import accepting, pruning
+from kalends.notify.accepting import HAND_OVER_TASK, Offer
+from kalends.notify.calling import in_tenant, on_thread
+from kalends.notify.channels import Channel, Inbox, by_name, needs_address
+from kalends.notify.courier import Courier
+from kalends.notify.grouping import Groups
+from kalends.notify.keys import immediate_key, scheduled_key
+from kalends.notify.notification import Notification
+from kalends.notify.preferences import Preferences, person
+from kalends.notify.records import Delivery, DeliveryState, InboxItem, Receipt
+from kalends.operations.choices import maybe_tenant, member, record_id
+from kalends.operations.runs import RunName
+from kalends.store import deliveries, notifications
+from kalends.tasks.context import Context
+from kalends.tasks.task import Task
+
+if TYPE_CHECKING:
+    from kalends.notify.aio import AsyncHub
+
+RETRIES = (
+    timedelta(seconds=5),
+    *(timedelta(minutes=minutes) for minutes in (1, 5, 30)),
+    *(timedelta(hours=hours) for hours in (1, 2, 5, 10, 20)),
+)
+
+_QUEUE = "notify"
+_HAND_OVERS_AT_ONCE = 2_000
+"""Two full claims, so that one is being prepared while the other is being committed."""
+
+
+class Hub:
+    def __init__(
+        self,
+        app: Scheduler,
+        channels: Iterable[Channel | Inbox] | None = None,
+        *,
+        addresses: Callable[..., Any] | None = None,
+        accept: Callable[..., Any] | None = None,
+        attempts: int = 5,
+        retries: Iterable[timedelta | float] = RETRIES,
+        retention: timedelta | None = timedelta(days=90),
+    ) -> None:
+        """`attempts` bounds a scheduled hand-over; `retries` are the pauses of each delivery."""
+        self._runs, self._core = app.runs, app.core
+        if app.core.notifications is not None:
+            raise Conflict("this app already has a Hub: use that one")
+        if accept is not None and (channels is not None or addresses is not None):
+            raise InvalidInput("accept= delivers by itself: leave out channels= and addresses=")
+        self._own_accept = None if accept is None else in_tenant(accept, "accept")
+        self._channels = {} if accept else by_name([Inbox()] if channels is None else channels)
+        self._groups = Groups(self._accept)
+        self.preferences = Preferences(app.core, self._check_channel)
+        kept = None if retention is None else duration(retention, "retention", least=0)
+        couriers = self._couriers(addresses, retries)
+
+        hand_over = self._hand_over_to_own if accept else self._hand_over
+        app.core.add_task(Task(hand_over, HAND_OVER_TASK, queue=_QUEUE, attempts=attempts))
+        if accept is None:
+            app.core.seats[_QUEUE] = _HAND_OVERS_AT_ONCE
+        for courier in couriers:
+            app.core.add_task(courier.task)
+            app.core.seats[courier.task.queue] = courier.seats
+        app.core.on_close += [c.close for c in self._channels.values() if hasattr(c, "close")]
+        app.core.chores.append(partial(pruning.prune, retention=kept))
+        app.core.notifications = self
+
+    @cached_property
+    def aio(self) -> "AsyncHub":
+        from kalends.notify.aio import AsyncHub
+
+        return AsyncHub(self)
+
+    def send(self, notification: Notification, *, tenant: str = "", tx: object = None) -> Receipt:
+        """Accept it now. Inboxes have it on return; workers see to the other channels."""
+        return self.send_many([notification], tenant=tenant, tx=tx)[0]
+
+    def send_many(
+        self, notifications: Iterable[Notification], *, tenant: str = "", tx: object = None
+    ) -> list[Receipt]:
+        """The same for many, in one transaction."""
+        check_tenant(tenant)
+        offers = [Offer(tenant, immediate_key(self._checked(each)), each) for each in notifications]
+        if self._own_accept is None:
+            return self._accept(offers, tx)
+        keyed = [replace(note, idempotency_key=key) for _, key, note in offers]
+        if tx is None and not (self._core.db.ambient and self._core.db.ambient()):
+            for note in keyed:
+                self._own_accept(note, tenant)
+        else:  # A call cannot be rolled back, so a run makes it after the commit.
+            self._runs.add_many([NewRun(self.target(note), tenant=tenant) for note in keyed], tx=tx)
+        return [Receipt(offer.key, duplicate=False) for offer in offers]
+
+    def target(self, notification: Notification) -> Target:
+        """For a `Schedule`, which then sends the notification once for each slot."""
+        return Target(HAND_OVER_TASK, self._checked(notification).to_text())
+
+    def schedule(
+        self,
+        notification: Notification,
+        at: When | None = None,
+        *,
+        key: str | None = None,
+        expires: When | None = None,
+        replace: bool = False,
+        tenant: str = "",
+        tx: object = None,
+    ) -> Run:
+        """Store a run that sends the notification when due. The options are `app.runs.add`'s."""
+        target = self.target(notification)
+        return self._runs.add(
+            target, at=at, key=key, expires=expires, replace=replace, tenant=tenant, tx=tx
+        )
+
+    def get(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
+        """A scheduled notification's run. `Notification.from_json` reads its `arguments`."""
+        found = self._runs.get(run, tenant=tenant, tx=tx)
+        if found.task != HAND_OVER_TASK:
+            raise NotFound(f"run {found.id} is for {found.task}, and not a scheduled notification")
+        return found
+
+    def cancel(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
+        return self._runs.cancel(self.get(run, tenant=tenant, tx=tx), tx=tx)
+
+    def reschedule(
+        self,
+        run: RunName,
+        at: When | None,
+        *,
+        expires: When | None = None,
+        tenant: str | None = None,
+        tx: object = None,
+    ) -> Run:
+        found = self.get(run, tenant=tenant, tx=tx)
+        return self._runs.reschedule(found, at, expires=expires, tx=tx)
+
+    def deliveries(
+        self,
+        key: str | None = None,
+        *,
+        tenant: str | None = None,
+        state: str | None = None,
+        limit: int = 100,
+        after: int | Delivery | None = None,
+    ) -> list[Delivery]:
+        """A page, newest first: of one notification or, with no key, of all tenants' or one's."""
+        tenant, wanted = maybe_tenant(tenant), member(DeliveryState, state, "state")
+        with self._core.db.session() as session:
+            id = None
+            if key is not None:  # Ids start at 1, so an unknown key matches nothing.
+                id = notifications.id_of(session, tenant or "", check_key(key)) or 0
+            rows = deliveries.page(
+                session, id, tenant, wanted and wanted.value, **_paging(limit, after)
+            )
+        return list(map(Delivery.of, rows))
+
+    def inbox(
+        self,
+        recipient: str,
+        *,
+        tenant: str = "",
+        unread_only: bool = False,
+        limit: int = 100,
+        after: int | InboxItem | None = None,
+    ) -> list[InboxItem]:
+        """A page, newest first. `after` is the last of the page before."""
+        who = person(tenant, recipient)
+        with self._core.db.session() as session:
+            rows = deliveries.inbox(session, *who, unread_only=unread_only, **_paging(limit, after))
+        return list(map(InboxItem.of, rows))
+
+    def unread_count(self, recipient: str, *, tenant: str = "") -> int:
+        with self._core.db.session() as session:
+            return deliveries.count_unread(session, *person(tenant, recipient))
+
+    def mark_read(
+        self,
+        recipient: str,
+        ids: Iterable[int | InboxItem] | int | InboxItem | None = None,
+        *,
+        tenant: str = "",
+        tx: object = None,
+    ) -> int:
+        """Mark some of the recipient's items, or else all, and return how many were unread."""
+        listed = ids if isinstance(ids, Iterable) else [ids]
+        chosen = None if ids is None else [record_id(each, "an item's id") for each in listed]
+        with self._core.db.session(tx) as session:
+            return deliveries.mark_read(session, *person(tenant, recipient), chosen)
+
+    def _accept(self, offers: Sequence[Offer], tx: object = None) -> list[Receipt]:
+        core = self._core
+        trace = core.current_trace() if core.current_trace else None
+        with core.db.transaction(tx) as session:
+            return accepting.accept(session, offers, list(self._channels), trace)
+
+    async def _hand_over(self, ctx: Context, **stored: Any) -> None:
+        note = Notification.from_json(stored)
+        key = scheduled_key(note, ctx, across_tenants=False)
+        await self._groups.join(Offer(ctx.tenant, key, note))
+
+    async def _hand_over_to_own(self, ctx: Context, **stored: Any) -> None:
+        assert self._own_accept
+        note = Notification.from_json(stored)
+        key = scheduled_key(note, ctx, across_tenants=True)
+        await on_thread(self._own_accept, replace(note, idempotency_key=key), ctx.tenant)
+
+    def _couriers(
+        self, addresses: Callable[..., Any] | None, retries: Iterable[timedelta | float]
+    ) -> list[Courier]:
+        if not isinstance(retries, Iterable):
+            raise InvalidInput(f"retries must be a list of pauses, not {retries!r:.60}")
+        pauses = [duration(pause, "each of the retries", least=0) for pause in retries]
+        look_up = in_tenant(addresses or (lambda _: None), "addresses")
+        outward = {name: c for name, c in self._channels.items() if not isinstance(c, Inbox)}
+        for name, channel in outward.items():
+            if addresses is None and needs_address(channel):
+                raise InvalidInput(f"the channel {name!r} needs addresses: pass addresses=")
+        return [Courier(self._core, channel, look_up, pauses) for channel in outward.values()]
+
+    def _checked(self, notification: Notification) -> Notification:
+        if not isinstance(notification, Notification):
+            raise InvalidInput(f"expected a Notification, not {notification!r:.60}")
+        for name in notification.channels or ():
+            self._check_channel(name)
+        return notification
+
+    def _check_channel(self, name: str) -> None:
+        if self._own_accept is None and name not in self._channels:
+            hint = did_you_mean(name, self._channels) or f": it has {', '.join(self._channels)}"
+            raise InvalidInput(f"the hub has no channel {name!r}{hint}")
+
+
+def _paging(limit: int, after: object) -> dict[str, Any]:
+    after_id = None if after is None else record_id(after, "after")
+    return {"limit": check_count(limit, "limit"), "after": after_id}
