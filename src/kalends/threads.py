@@ -61,6 +61,12 @@ def in_thread(job: Callable[[], object]) -> None:
     _threads.start(job)
 
 
+def sleep(seconds: float) -> None:
+    """Not time.sleep, which raises under libfaketime, the usual way to try out a scheduler."""
+    if seconds > 0:
+        threading.Event().wait(seconds)
+
+
 def event_loop() -> "AbstractEventLoop":
     """Where coroutines run: on the async caller's loop, else on one that Kalends keeps."""
     import asyncio
@@ -78,8 +84,15 @@ def _own_loop(name: str) -> "AbstractEventLoop":
     import asyncio
 
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+    threading.Thread(target=_keep_running, args=[loop], name=name, daemon=True).start()
     return loop
+
+
+def _keep_running(loop: "AbstractEventLoop") -> None:
+    # A loop stops when any of its tasks calls sys.exit(), which would strand all the others.
+    while not loop.is_closed():
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def _forget_parents_threads() -> None:

@@ -26,9 +26,18 @@ class Running:
         self._worker.stop()
 
     async def __aenter__(self) -> None:
+        import asyncio
+
         from kalends.app.awaiting import off_loop
 
-        await off_loop(self.__enter__)
+        starting = asyncio.ensure_future(off_loop(self.__enter__))
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            # A thread cannot be cancelled: the worker starts anyway, and no block would stop it.
+            await starting
+            await self.__aexit__()
+            raise
 
     async def __aexit__(self, *exception: object) -> None:
         from kalends.app.awaiting import off_loop

@@ -98,8 +98,11 @@ class Database:
                 link.commit()
             if session.made_work:
                 self.wakeups.send(session)
-        except BaseException:
+        except BaseException as error:
             link.rollback()
+            if isinstance(error, StoreUnavailable):
+                # The others may have gone silent too, and each would take as long to find out.
+                self._pool.close()
             raise
         finally:
             self._pool.give_back(link)

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from kalends.db.session import Link
 from kalends.errors import StoreUnavailable
+from kalends.threads import sleep
 
 _MOST_OPEN = 32
 _MOST_IDLE = 10
@@ -100,7 +101,7 @@ class Pool:
         self.close()
         deadline = time.monotonic() + _FORK_WAIT_SECONDS
         while (self._lent or self._opening) and time.monotonic() < deadline:
-            time.sleep(0.001)
+            sleep(0.001)
             self.close()
         self._lock.acquire()
 
@@ -112,12 +113,14 @@ class Pool:
 
 
 _pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+_forking = threading.Lock()
 _paused: list[Pool] = []
 _inherited: list[OwnLink] = []
 """The parent's links, kept from the garbage collector, which would close them under it."""
 
 
 def _before_fork() -> None:
+    _forking.acquire()
     for pool in list(_pools):
         pool._pause_for_fork()
         _paused.append(pool)
@@ -126,11 +129,13 @@ def _before_fork() -> None:
 def _after_fork_in_parent() -> None:
     while _paused:
         _paused.pop()._lock.release()
+    _forking.release()
 
 
 def _after_fork_in_child() -> None:
     while _paused:
         _paused.pop()._reset_in_child()
+    _forking.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -16,10 +16,11 @@ with needs_extra("postgres"):
     from psycopg.pq import TransactionStatus
 
 _CONNECT_SECONDS = 10
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
 # Queue tables change faster than their statistics, and a plan made for an empty table reads a
 # whole backlog on every claim. Everything is LOCAL, so that nothing leaks through a pooler.
-_BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED;
+_SETTINGS = """;
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
     SET LOCAL idle_in_transaction_session_timeout = {0}; SET LOCAL lock_timeout = {0}"""
 
@@ -84,7 +85,7 @@ class PostgresLink:
 
     def begin(self, *, patient: bool) -> None:
         # The timeouts free the rows of a process that was frozen in mid-transaction.
-        self.run("BEGIN" if patient else _BEGIN.format(round(self._patience * 1000)), {})
+        self.run(_BEGIN if patient else _BEGIN + _SETTINGS.format(round(self._patience * 1000)), {})
         self.connection.patience = None if patient else self._patience
 
     def commit(self) -> None:

@@ -12,6 +12,7 @@ from kalends.db.address import Address
 from kalends.db.dialect import ParameterStyle
 from kalends.db.session import Row
 from kalends.errors import StoreError, StoreUnavailable
+from kalends.threads import sleep
 
 _OLDEST_VERSION = (3, 35)  # RETURNING
 _CHECKPOINT_PAGES = 1_000
@@ -118,7 +119,7 @@ class SqliteLink:
             waited = time.monotonic() - started
             if waited > self._patience:
                 raise self._held_too_long()
-            time.sleep(random.uniform(0.0002, 0.002 if waited < 2 else 0.02))
+            sleep(random.uniform(0.0002, 0.002 if waited < 2 else 0.02))
 
     def _enter_gate(self) -> None:
         thread = threading.get_ident()

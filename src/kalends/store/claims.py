@@ -56,8 +56,9 @@ def _claim_sql(tasks: int) -> str:
 
 
 def claim_suspect(session: Session, terms: Terms, tasks: list[str]) -> list[Claimed]:
+    # The least suspect first, so that no one run is beside every crash of the ordinary ones.
     picked = f"""SELECT id FROM kalends_runs WHERE {IS_SUSPECT} AND due_at <= {{now}}
-        ORDER BY due_at LIMIT 1 {{skip_locked}}"""
+        ORDER BY lost, due_at LIMIT 1 {{skip_locked}}"""
     return list(map(_claimed, session.run(_CLAIM % picked, tasks=tasks, **terms._asdict())))
 
 

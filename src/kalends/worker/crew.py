@@ -1,5 +1,6 @@
 """Running one queue's attempts, a limited number at a time."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from kalends.worker.attempt import Attempt
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+log = logging.getLogger("kalends.worker")
 
 
 class Crew:
@@ -60,7 +63,16 @@ class Crew:
             self._loop.call_soon_threadsafe(self._start, *coroutines)
         for attempt in attempts:
             if not attempt.task.is_async:
-                in_thread(partial(self._work, attempt))
+                self._give_thread(attempt)
+
+    def _give_thread(self, attempt: Attempt) -> None:
+        try:
+            in_thread(partial(self._work, attempt))
+        except RuntimeError as error:
+            log.error("Run %d (%s) has to wait for a thread: %s", *attempt.run[:2], error)
+            with self._lock:
+                self.waiting.appendleft(attempt)  # For the next free seat, or to be handed back.
+                self._free += 1
 
     def _work(self, attempt: Attempt | None) -> None:
         while attempt and not attempt.task.is_async:
@@ -74,7 +86,7 @@ class Crew:
         for attempt in attempts:
             holder: list[Any] = []
             coroutine = self._work_async(attempt, holder)
-            holder.append(self._loop.create_task(coroutine, context=self._context.copy()))
+            holder.append(self._new_task(coroutine, context=self._context.copy()))
             self._coroutines.add(holder[0])  # A loop holds its tasks only weakly.
 
     async def _work_async(self, attempt: Attempt, holder: list[Any]) -> None:
@@ -91,3 +103,10 @@ class Crew:
     @cached_property
     def _loop(self) -> "AbstractEventLoop":
         return self._context.copy().run(event_loop)
+
+    @cached_property
+    def _new_task(self) -> Callable[..., Any]:
+        from asyncio import Task
+
+        # Not create_task: a caller's loop may have a factory that starts tasks eagerly.
+        return partial(Task, loop=self._loop)

@@ -9,6 +9,7 @@ from kalends.db.session import Session
 from kalends.instants import Micros
 from kalends.model.claimed import HANDED_BACK, Claimed
 from kalends.store import claims
+from kalends.threads import sleep
 from kalends.worker.appetite import QUICK_SECONDS, Appetite
 from kalends.worker.attempt import Attempt, Lease
 from kalends.worker.crew import Crew
@@ -92,7 +93,7 @@ class Dispatcher:
         if not any(queue.crew.waiting for queue in self._queues.values()):
             return None
         # The crews have work in hand, so let endings pile up into a batch worth writing.
-        time.sleep(max(0, started + _GATHER_SECONDS - time.monotonic()))
+        sleep(started + _GATHER_SECONDS - time.monotonic())
         return _LONGEST_WAIT_SECONDS / 2
 
     def _on_ended(self, attempt: Attempt) -> None:
@@ -112,6 +113,10 @@ class Dispatcher:
                 if quick := [a.run.task for a in own if a.started and a.seconds < QUICK_SECONDS]:
                     appetite.note_quick_endings(quick, now)
         self._unrecorded += ended
+        # Not before its ending is about to be written, or the next suspect's crash would count
+        # against it too.
+        if self._suspect and self._suspect in ended:
+            self._suspect = None
 
     def _orders(self, now: float) -> list[_Order]:
         by_queue: dict[str, dict[str, Micros]] = {}
@@ -124,8 +129,7 @@ class Dispatcher:
 
     def _suspect_tasks(self) -> list[str]:
         """The tasks of which a suspect may be claimed now."""
-        is_busy = self._suspect is not None and self._suspect.ending is None
-        if not self._is_suspect_due or is_busy or not self.is_claiming:
+        if not self._is_suspect_due or self._suspect or not self.is_claiming:
             return []
         tasks = self._presence.tasks.items()
         return [name for name, task in tasks if self._queue(task.queue).appetite.has_seat()]

@@ -1,23 +1,20 @@
-"""The duty that keeps this worker's leases, and takes back those that others have let lapse."""
+"""The duty that keeps this worker's leases. It calls none of the application's listeners."""
 
 import logging
 import time
 from collections.abc import Callable
 
 from kalends.db.session import Session
-from kalends.instants import SECOND, Micros
-from kalends.model.runs import State
-from kalends.store import claims, schedules
+from kalends.instants import SECOND
+from kalends.store import claims
 from kalends.store.workers import Vitals
 from kalends.worker.attempt import Attempt, Lease
 from kalends.worker.dispatcher import Dispatcher
 from kalends.worker.presence import Presence
-from kalends.worker.recording import report_unclaimed
 
 log = logging.getLogger("kalends.worker")
 
 _TICK_SECONDS = 0.5
-_MOST_EXPIRED = 1_000
 
 
 class Keeper:
@@ -30,7 +27,6 @@ class Keeper:
         self._lease_seconds = presence.core.lease / SECOND
         self._tick = min(_TICK_SECONDS, self._lease_seconds / 6)
         self._next_beat = 0.0
-        self._last_beat: Micros | None = None
 
     def turn(self) -> float:
         now = time.monotonic()
@@ -70,31 +66,7 @@ class Keeper:
         presence.announce(
             Vitals(presence.id, presence.core.lease, stalled_for, len(running), stuck)
         )
-        with presence.db.session() as session:
-            now = session.now()
-        # After an outage or a jump of the clock every lease looks lapsed. Their holders, who
-        # were cut off too, get one round in which to renew.
-        is_steady = self._last_beat is None or now - self._last_beat < presence.core.lease * 2 / 3
-        self._last_beat = now
-        again = sweep(presence, takes_back=is_steady)
-        pause = self._lease_seconds / 3
-        if again is not None and is_steady:
-            pause = min(pause, max((again - now) / SECOND, 0) + 0.05)
-        self._next_beat = started + pause
-
-
-def sweep(presence: Presence, *, takes_back: bool = True) -> Micros | None:
-    """Take back lapsed runs and expire overdue ones. Returns when there may be more to do."""
-    with presence.db.transaction() as session:
-        requeued, failed = claims.take_back_lapsed(session) if takes_back else (0, [])
-        expired = claims.expire(session, _MOST_EXPIRED)
-        schedules.wake_held(session, [run.schedule_id for run in (*failed, *expired)])
-        again = session.now() if len(expired) == _MOST_EXPIRED else claims.next_lapse(session)
-    if requeued:
-        log.warning("%d runs lost their worker and will start again", requeued)
-    report_unclaimed(presence.core, failed, State.FAILED)
-    report_unclaimed(presence.core, expired, State.EXPIRED)
-    return again
+        self._next_beat = started + self._lease_seconds / 3
 
 
 def _pass_on_news(session: Session, attempts: list[Attempt]) -> None:

@@ -10,6 +10,7 @@ from kalends.db.wakeups import CHANNEL, QUIET_SECONDS
 from kalends.instants import SECOND, Micros
 from kalends.store.outlook import Outlook, look
 from kalends.store.schedules import Reach
+from kalends.threads import sleep
 from kalends.worker.duty import Bell
 from kalends.worker.presence import Presence
 
@@ -49,7 +50,7 @@ class Lookout:
         self.bell.ring()
 
     def turn(self) -> float:
-        time.sleep(max(0, self._not_before - time.monotonic()))
+        sleep(self._not_before - time.monotonic())
         self.bell.clear()
         started, presence = time.monotonic(), self._presence
         with presence.db.session() as session:

@@ -9,11 +9,11 @@ from kalends.store import claims
 from kalends.store.outlook import Outlook, look
 from kalends.threads import event_loop
 from kalends.worker.attempt import Attempt, Lease
-from kalends.worker.keeper import sweep
 from kalends.worker.presence import Presence
 from kalends.worker.producer import Producer
 from kalends.worker.recording import record, report
 from kalends.worker.steward import Steward
+from kalends.worker.sweeper import Sweeper
 
 
 class Settler:
@@ -30,7 +30,7 @@ class Settler:
             prepare()
         self.presence.announce()
         self._steward.make_round()
-        sweep(self.presence)
+        Sweeper(self.presence).turn()
         while self._do_what_is_due(self._look(), raises):
             pass
         for _ in self._steward.prune():

@@ -52,21 +52,21 @@ class Steward:
         self._declare()
         has_more = True
         while has_more:
-            with self._core.db.transaction() as session:
+            with self._presence.db.transaction() as session:
                 failures, has_more = take_census(session)
             self._core.listeners.tell(announce(failures, every_entry=False))
         self._next_round = time.monotonic() + self._core.lease / SECOND / 3
 
     def prune(self) -> Iterator[None]:
-        core = self._core
-        return chain(prune(core.db, core.retention), *(chore(core.db) for chore in core.chores))
+        core, db = self._core, self._presence.db
+        return chain(prune(db, core.retention), *(chore(db) for chore in core.chores))
 
     def _declare(self) -> None:
         declared = self._core.declared
         wanted = dict(declared)
         if self._stored_once:
             # A newer worker may have replaced some, which are due back once it has gone.
-            with self._core.db.session() as session:
+            with self._presence.db.session() as session:
                 for digest in schedules.declared_among(session, list(self._stored_once)):
                     del wanted[digest]
         if wanted:
@@ -75,10 +75,10 @@ class Steward:
 
     def _follow_zone_rules(self) -> None:
         ours = zone_rules_version()
-        with self._core.db.session() as session:
+        with self._presence.db.session() as session:
             is_news = (meta.read(session, meta.ZONE_RULES) or "") < ours
         if is_news:
-            with self._core.db.transaction(patient=True) as session:
+            with self._presence.db.transaction(patient=True) as session:
                 schedules.wake_zoned(session)
                 meta.write(session, meta.ZONE_RULES, ours)
         self._has_checked_zones = True

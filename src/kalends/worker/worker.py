@@ -13,7 +13,7 @@ from kalends.instants import SECOND, duration
 from kalends.limits import check_count
 from kalends.operations.core import Core
 from kalends.store.outlook import Outlook
-from kalends.threads import in_thread
+from kalends.threads import in_thread, sleep
 from kalends.worker.dispatcher import Dispatcher
 from kalends.worker.duty import Bell, Duty
 from kalends.worker.keeper import Keeper
@@ -21,6 +21,7 @@ from kalends.worker.lookout import Listener, Lookout
 from kalends.worker.presence import Presence
 from kalends.worker.producer import Producer
 from kalends.worker.steward import Steward
+from kalends.worker.sweeper import Sweeper
 
 log = logging.getLogger("kalends.worker")
 
@@ -88,6 +89,7 @@ class Worker:
             Duty("lookout", self._lookout.turn, self._lookout.bell, retry),
             Duty("producer", self._producer.turn, self._producer.bell, retry),
             Duty("listener", self._listener.turn, Bell(), retry),
+            Duty("sweeper", Sweeper(self._presence).turn, Bell(), retry),
             Duty("steward", self._steward.turn, Bell(), retry),
         ]
         self._finishing = [
@@ -159,5 +161,5 @@ def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     while not condition():
         if time.monotonic() >= deadline:
             return False
-        time.sleep(0.005)
+        sleep(0.005)
     return True
