@@ -24,7 +24,7 @@ def schedule(permit: Permit, info: ScheduleInfo) -> ScheduleInfo:
     if hides(permit, "rules", info.tenant):
         return replace(info, definition=None, next_at=None)
     if info.definition and hides(permit, "exclusions", info.tenant):
-        return replace(info, definition=replace(info.definition, exclude=()))  # type: ignore[arg-type]
+        return replace(info, definition=replace(info.definition, exclude=()))
     return info
 
 

@@ -70,9 +70,8 @@ class Finding:
 
     severity: Literal["error", "warning"]
     kind: str
-    tenant: str
     subject: str
-    """A schedule's key, a task's name or a holiday list's."""
+    """The task, entity, provider or holiday list at fault, or "" if there is none."""
     message: str
     count: int = 1
     """How many rows it stands for."""

@@ -1,0 +1,1 @@
+"""Integrations with other libraries. Each needs its extra, and the core imports none."""
