@@ -90,6 +90,8 @@ def end(session: Session, endings: Sequence[tuple[int, int, Ending]]) -> list[in
                 WHEN given.state = 'scheduled' AND lost < {SUSPECT_AFTER} THEN due_at END,
             started_at = CASE WHEN attempts + given.spent > 0 OR given.state = 'waiting'
                 THEN started_at END,
+            waiting_since = CASE WHEN given.state = 'waiting'
+                THEN coalesce(waiting_since, {{now}}) ELSE waiting_since END,
             finished_at = CASE WHEN given.state NOT IN ('scheduled', 'waiting') THEN {{now}} END,
             token = NULL, lease_until = NULL, stuck = NULL
         FROM {{given}} WHERE kalends_runs.id = given.id AND kalends_runs.token = given.token
