@@ -32,7 +32,7 @@ class ActingHolidays:
         tenant: str = "",
         tx: object = None,
     ) -> dict[date, str]:
-        """Takes an uploaded file's bytes. A path is opened only if a rule's `check` accepts it."""
+        """Takes an uploaded file's bytes. A path is opened only inside a rule's `folder`."""
         permit, tenant = self._person.permit(), self._for_adding(tenant)
         if match is not None and not _QUICK_PATTERN.fullmatch(check_text(match, "match")):
             raise InvalidInput(
@@ -42,7 +42,7 @@ class ActingHolidays:
         if not isinstance(path, bytes):
             path = Path(os.path.realpath(check_text(os.fspath(path), "path")))
             grants = permit.grants("holidays", "create", "update", tenant=tenant)
-            if not any(permit.accepts(grant.rule, path) for grant in grants):
+            if not any(rule.folder in path.parents for rule, _ in grants):
                 raise Denied("no rule lets you read that file on the server: pass its bytes")
         with _as_file(path) as file:
             return self._lists().load(

@@ -4,13 +4,12 @@ import builtins
 from collections.abc import Iterable
 from typing import Any
 
-from kalends.access.people import id_of
 from kalends.access.permit import Person
 from kalends.errors import Denied
 
 
 class ActingInbox:
-    """A person's own inbox and, where a rule's `check` accepts the recipient, other people's."""
+    """A person's own inbox, which is the default recipient, and nobody else's."""
 
     def __init__(self, person: Person) -> None:
         self._person = person
@@ -36,21 +35,26 @@ class ActingInbox:
         return 0 if hub is None else int(hub.unread_count(recipient, tenant=tenant))
 
     def mark_read(
-        self, recipient: str | None = None, ids: Iterable[int] | None = None, *, tenant: str = ""
+        self,
+        recipient: str | None = None,
+        ids: Iterable[int] | None = None,
+        *,
+        tenant: str = "",
+        tx: object = None,
     ) -> int:
         hub, recipient, tenant = self._open("update", recipient, tenant)
-        return 0 if hub is None else int(hub.mark_read(recipient, ids, tenant=tenant))
+        return 0 if hub is None else int(hub.mark_read(recipient, ids, tenant=tenant, tx=tx))
 
     def _open(self, action: str, recipient: str | None, tenant: str) -> tuple[Any, str, str]:
         """The hub, or None where there is nothing to see; then whose inbox, in which tenant."""
-        permit, own = self._person.permit(), id_of(self._person.user)
+        permit = self._person.permit()
         meant = permit.locate("inbox", action, tenant=tenant)
         if meant is None:
             return None, "", tenant
-        recipient = own if recipient is None else recipient
-        rules = (grant.rule for grant in permit.grants("inbox", action, tenant=meant))
-        if recipient is None or not any(
-            permit.accepts(rule, recipient) if rule.check else recipient == own for rule in rules
-        ):
+        rules = [grant.rule for grant in permit.grants("inbox", action, tenant=meant)]
+        own = [*filter(None, map(permit.recipient, rules))]
+        recipient = next(iter(own), None) if recipient is None else recipient
+        is_open = recipient in own or any(rule.opens_every_inbox for rule in rules)
+        if recipient is None or not is_open:
             raise Denied(f"no rule lets you {action} the inbox of {recipient!r:.200}")
         return self._person.core.notifications, recipient, meant

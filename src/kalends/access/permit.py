@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kalends.access.people import is_somebody, name_of
+from kalends.access.people import id_of, is_somebody, name_of
 from kalends.access.rules import Access, Rule
 from kalends.errors import Denied, InvalidInput
 from kalends.limits import check_key, check_tenant
@@ -117,8 +117,12 @@ class Permit:
             return target.name in rule.targets and task is None
         return not rule.targets.isdisjoint((task.name, *task.aliases) if task else [target.name])
 
-    def accepts(self, rule: Rule, value: object) -> bool:
-        return rule.check is not None and bool(_ask(rule, rule.check, self._user, value))
+    def accepts(self, rule: Rule, target: Target | Template) -> bool:
+        return rule.check is not None and bool(_ask(rule, rule.check, self._user, target))
+
+    def recipient(self, rule: Rule) -> str | None:
+        """Whose inbox a rule takes to be the person's own."""
+        return _ask(rule, rule.recipient, self._user) if rule.recipient else id_of(self._user)
 
     def _grant(self, rule: Rule) -> Grant | None:
         user = self._user

@@ -1,7 +1,9 @@
 """`app.access`: the rules that an application states."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
 
 from kalends.errors import InvalidInput
@@ -37,6 +39,9 @@ class Rule:
     targets: frozenset[str] | None = None
     """None for any target."""
     check: Check | None = None
+    folder: Path | None = None
+    recipient: Callable[[Any], str | None] | None = None
+    opens_every_inbox: bool = False
 
 
 class Access:
@@ -55,8 +60,7 @@ class Access:
         access = cls(core)
         actions = frozenset(ACTIONS if allow_changes else ["read"])
         access.rules = tuple(
-            # On holidays a check opens files, which no tool needs to do through these rules.
-            Rule(resource, actions, _always, check=None if resource == "holidays" else _always)
+            Rule(resource, actions, _always, check=_always, opens_every_inbox=True)
             for resource in RESOURCES
             if resource not in PARTS
         )
@@ -70,22 +74,25 @@ class Access:
         tenant: Callable[[Any], str | None] | str | None = None,
         targets: Iterable[str | Named] | None = None,
         check: Check | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        recipient: Callable[[Any], str | None] | None = None,
     ) -> None:
         """Let the people whom `when` accepts take some actions on a resource.
 
         `tenant` gives the one tenant that the rule reaches. `targets` names the tasks and entities
-        that they may schedule. `check(user, value)` judges a target with its arguments, an inbox's
-        recipient, or the path of a holiday file.
+        that they may schedule, and `check(user, target)` judges the arguments. On `holidays`,
+        `folder` is where files may be loaded from. On `inbox`, `recipient` gives a user's own.
         """
         _check_actions(resource, actions)
-        for name, function in {"when": when, "check": check}.items():
+        for name, function in {"when": when, "check": check, "recipient": recipient}.items():
             _check_function(function, name)
         if isinstance(tenant, str):
             check_tenant(tenant)
         else:
             _check_function(tenant, "tenant")
         names = None if targets is None else _names(targets)
-        rule = Rule(resource, frozenset(actions), when, tenant, names, check)
+        path = None if folder is None else Path(folder).resolve()
+        rule = Rule(resource, frozenset(actions), when, tenant, names, check, path, recipient)
         _check_limits(rule)
         self.rules = (*self.rules, rule)
 
@@ -120,14 +127,13 @@ def _names(targets: Iterable[str | Named]) -> frozenset[str]:
 
 
 def _check_limits(rule: Rule) -> None:
-    """Refuse a rule that lacks a limit, or states one that would limit nothing."""
     resource = rule.resource
     if resource in _WORK and rule.actions & {"create", "update"} and rule.targets is None:
         raise InvalidInput(
             f"a rule that lets people create or update {resource} must name what they may "
             "schedule: add targets=[...]"
         )
-    if rule.targets is not None and resource not in (*_WORK, *PARTS):
-        raise InvalidInput(f"targets= limits schedules and runs, not {resource}")
-    if rule.check and resource == "log":
-        raise InvalidInput("check= does not limit the log: use when= or tenant=")
+    if rule.folder and resource != "holidays":
+        raise InvalidInput(f"folder= is for a rule on holidays, not on {resource}")
+    if rule.recipient and resource != "inbox":
+        raise InvalidInput(f"recipient= is for a rule on inbox, not on {resource}")
