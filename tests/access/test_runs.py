@@ -90,3 +90,12 @@ def test_health_and_activity_are_the_tenants_own(customers, app, clock, me, repo
     assert sum(bucket.succeeded for bucket in me.activity()) == 1
     health = me.health()
     assert (health.ok, health.live_workers, health.due_runs) == (True, None, 0)
+
+
+def test_cancelling_many_is_judged_by_what_it_cancels(customers, app, me, report, wipe):
+    app.runs.cancel(app.runs.add(wipe, key="k1", tenant="acme"))
+    app.runs.add(wipe, key="other", tenant="acme")
+    me.runs.add(report, key="k2")
+    with pytest.raises(Denied):
+        me.runs.cancel_many(tenant="acme")
+    assert me.runs.cancel_many(prefix="k") == 1

@@ -12,17 +12,13 @@ from kalends.access.vetting import vetted
 from kalends.db.session import Session
 from kalends.errors import Conflict, InvalidInput, NotFound
 from kalends.limits import check_count, check_key
-from kalends.model.runs import NewRun, Run, State, When
+from kalends.model.runs import NewRun, Run, When
 from kalends.model.targets import Bindable, Target, as_target
-from kalends.operations.choices import maybe_key, record_id
-from kalends.operations.lookup import schedule_id_of
+from kalends.operations.choices import record_id
 from kalends.operations.runs import RunName, Runs
-from kalends.store import run_search
+from kalends.store import inventory
 from kalends.store import runs as store
 from kalends.store.filters import Where
-from kalends.store.run_search import RunFilter
-
-_AT_A_TIME = 5_000
 
 
 class ActingRuns:
@@ -133,17 +129,22 @@ class ActingRuns:
             raise InvalidInput("cancel_many needs prefix=, task=, schedule= or tenant=")
         if meant is None:
             return 0
-        name = maybe_key(getattr(task, "name", task), "task")  # type: ignore[arg-type]
-        wanted = RunFilter(None, name, None, meant, maybe_key(prefix, "prefix"))
+        since = 0
+        earlier: set[inventory.Brief] = set()
 
-        def vet(session: Session) -> None:
-            owner = None if schedule is None else schedule_id_of(session, schedule, meant) or 0
-            # A running one is cancelled too, if its lease has lapsed.
-            for state in (State.SCHEDULED, State.RUNNING):
-                for run in _every(session, wanted._replace(state=state, schedule_id=owner)):
-                    _judge(permit, "update", run, stopping=True)
+        def note(session: Session) -> None:
+            nonlocal since, earlier
+            since = session.now()
+            earlier = inventory.cancelled_since(session, meant, since)
 
-        return Runs(vetted(self._person.core, vet)).cancel_many(
+        # Judged after the write, which a refusal undoes: only then is it known what matched.
+        def judge(session: Session) -> None:
+            cancelled = inventory.cancelled_since(session, meant, since) - earlier
+            for task_and_arguments in {(run.task, run.arguments) for run in cancelled}:
+                target = Target(*task_and_arguments)
+                permit.require_target("runs", "update", target=target, tenant=meant, stopping=True)
+
+        return Runs(vetted(self._person.core, note, judge)).cancel_many(
             prefix=prefix, task=task, schedule=schedule, tenant=meant, tx=tx
         )
 
@@ -229,15 +230,6 @@ def _judge(permit: Permit, action: str, run: Run, *, stopping: bool = False) -> 
 def _lock(session: Session, run_id: int) -> Run | None:
     found = store.find(session, Where().add("id = :id", id=run_id), lock=True)
     return found[0] if found else None
-
-
-def _every(session: Session, wanted: RunFilter) -> Iterable[Run]:
-    after = None
-    while page := run_search.page(
-        session, wanted, limit=_AT_A_TIME, after=after, newest_first=False
-    ):
-        yield from page
-        after = page[-1].id
 
 
 def _not_found(run: RunName, tenant: str | None) -> NotFound:

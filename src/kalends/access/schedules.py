@@ -4,7 +4,8 @@ import builtins
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
-from typing import TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
 from kalends.access import edits, showing
 from kalends.access.permit import Permit, Person
@@ -21,17 +22,15 @@ from kalends.model.records import (
     Rearmed,
     ScheduleInfo,
     Slot,
-    Status,
 )
 from kalends.model.runs import Run
 from kalends.model.schedule import Schedule, Timing
 from kalends.model.targets import Target
 from kalends.operations import defining, lookup, previewing, steering
-from kalends.operations.choices import maybe_key, record_id
+from kalends.operations.choices import record_id
 from kalends.operations.schedules import Schedules
 from kalends.store import log
-from kalends.store import schedules as store
-from kalends.store.schedules import ScheduleFilter, Stored
+from kalends.store.schedules import Stored
 
 _Judge: TypeAlias = Callable[[Permit, Stored], None]
 
@@ -268,7 +267,7 @@ class ActingSchedules:
     def pause_many(
         self, reason: str = "", *, tenant: str = "", prefix: str | None = None, tx: object = None
     ) -> int:
-        schedules, tenant = self._many("update", tenant, prefix, steering.PAUSABLE, _pausing)
+        schedules, tenant = self._many("update", tenant, prefix, _pausing)
         return schedules.pause_many(reason, tenant=tenant, prefix=prefix, tx=tx) if schedules else 0
 
     def resume_many(
@@ -279,13 +278,13 @@ class ActingSchedules:
         prefix: str | None = None,
         tx: object = None,
     ) -> int:
-        schedules, tenant = self._many("update", tenant, prefix, steering.RESUMABLE, _running)
+        schedules, tenant = self._many("update", tenant, prefix, _running)
         if schedules is None:
             return 0
         return schedules.resume_many(backlog=backlog, tenant=tenant, prefix=prefix, tx=tx)
 
     def delete_many(self, *, tenant: str = "", prefix: str | None = None, tx: object = None) -> int:
-        schedules, tenant = self._many("delete", tenant, prefix, Status, edits.require_deleting)
+        schedules, tenant = self._many("delete", tenant, prefix, edits.require_deleting)
         return schedules.delete_many(tenant=tenant, prefix=prefix, tx=tx) if schedules else 0
 
     def _one(
@@ -305,7 +304,7 @@ class ActingSchedules:
         return self._vetted(vet), meant
 
     def _many(
-        self, action: str, tenant: str, prefix: str | None, statuses: Iterable[str], judge: _Judge
+        self, action: str, tenant: str, prefix: str | None, judge: _Judge
     ) -> tuple[Schedules | None, str]:
         permit = self._person.permit()
         meant = permit.locate("schedules", action, tenant=tenant)
@@ -314,15 +313,7 @@ class ActingSchedules:
             raise InvalidInput("say which schedules, with tenant= or prefix=")
         if meant is None:
             return None, tenant
-        where = store.matching(ScheduleFilter(tenant=meant, prefix=maybe_key(prefix, "prefix")))
-        affected = set(statuses)
-
-        def vet(session: Session) -> None:
-            for row in store.select(session, where, lock=True):
-                if row.status in affected:
-                    judge(permit, row)
-
-        return self._vetted(vet), meant
+        return _JudgingEach(self._person, partial(judge, permit)), meant
 
     def _vetted(self, before: Vet, after: Vet | None = None) -> Schedules:
         return Schedules(vetted(self._person.core, before, after), self._person.name)
@@ -337,6 +328,23 @@ class ActingSchedules:
                     page = log.page(session, wanted, limit=1, after=(due_at, entry_id + 1))
                     return next(iter(page), after)
         return after
+
+
+class _JudgingEach(Schedules):
+    """For calls on many schedules: a query of our own could miss a row that theirs then finds."""
+
+    def __init__(self, person: Person, judge: Callable[[Stored], None]) -> None:
+        super().__init__(person.core, person.name)
+        self._judge = judge
+
+    def _revise(self, lock: Callable[[Session], list[Stored]], *rest: Any, **named: Any) -> Any:
+        def judged(session: Session) -> list[Stored]:
+            rows = lock(session)
+            for row in rows:
+                self._judge(row)
+            return rows
+
+        return super()._revise(judged, *rest, **named)
 
 
 def _pausing(permit: Permit, row: Stored) -> None:

@@ -38,7 +38,7 @@ def _current_trace() -> str | None:
 @contextmanager
 def _span(tracer: trace.Tracer, ctx: Context) -> Iterator[None]:
     # A link and not a parent, or a request's trace would last until its run is due.
-    adding = trace.get_current_span(_W3C.extract({"traceparent": ctx._run.trace or ""}))
+    adding = trace.get_current_span(_W3C.extract({"traceparent": ctx.trace or ""}))
     origin = adding.get_span_context()
     with tracer.start_as_current_span(
         f"run {ctx.task}",

@@ -146,7 +146,7 @@ def _schedules(core: Core) -> Iterator[tuple[Stored, Timetables | None]]:
     yield from ((row, None) for row in declared.values())
 
 
-def _runs(core: Core) -> Iterator[inventory.Pending]:
+def _runs(core: Core) -> Iterator[inventory.Brief]:
     after = 0
     while True:
         with core.db.session() as session:
