@@ -17,6 +17,11 @@ from kalends.calendars import (
     Yearly,
     upcoming,
 )
+from kalends.entities.entity import Entity
+from kalends.entities.placeholders import SLOT, TENANT
+from kalends.entities.states import Goto, Transition
+from kalends.entities.table import Record
+from kalends.entities.workflow import Workflow
 from kalends.errors import (
     Conflict,
     Denied,
@@ -68,6 +73,8 @@ from kalends.tasks.signals import Fail, Retry
 from kalends.tasks.task import Task
 
 __all__ = [
+    "SLOT",
+    "TENANT",
     "Ask",
     "At",
     "AttemptEnded",
@@ -82,6 +89,7 @@ __all__ = [
     "Cron",
     "Daily",
     "Denied",
+    "Entity",
     "Event",
     "Every",
     "EverySlot",
@@ -89,6 +97,7 @@ __all__ = [
     "Explanation",
     "Fail",
     "FireOnce",
+    "Goto",
     "Holidays",
     "InvalidInput",
     "KalendsError",
@@ -105,6 +114,7 @@ __all__ = [
     "RRule",
     "Rearmed",
     "Reason",
+    "Record",
     "RepeatedOverlap",
     "Retention",
     "Retry",
@@ -131,9 +141,11 @@ __all__ = [
     "Target",
     "Task",
     "Template",
+    "Transition",
     "Verdict",
     "Weekly",
     "WorkerInfo",
+    "Workflow",
     "Yearly",
     "upcoming",
 ]

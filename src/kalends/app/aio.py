@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from kalends.app.awaiting import Twins, off_loop, twin
+from kalends.entities.entity import Entity
+from kalends.entities.workflow import Workflow
 from kalends.operations.holidays import HolidayLists
 from kalends.operations.runs import Runs
 from kalends.operations.schedules import Schedules
@@ -57,12 +59,28 @@ class AsyncHolidayLists(Twins):
     names = twin(HolidayLists.names)
 
 
+class AsyncEntity(Twins):
+    create = twin(Entity.create)
+
+
+class AsyncWorkflow(Twins):
+    start = twin(Workflow.start)
+    advance = twin(Workflow.advance)
+    trail = twin(Workflow.trail)
+
+
 class Aio:
     def __init__(self, app: "Scheduler") -> None:
         self._app = app
         self.runs = AsyncRuns(app.runs)
         self.schedules = AsyncSchedules(app.schedules)
         self.holidays = AsyncHolidayLists(app.holidays)
+
+    def entity(self, entity: Entity) -> AsyncEntity:
+        return AsyncEntity(entity)
+
+    def workflow(self, workflow: Workflow) -> AsyncWorkflow:
+        return AsyncWorkflow(workflow)
 
     async def settle(self, *, raises: bool = False) -> None:
         """`app.settle()`, with async handlers and providers run on the caller's loop."""

@@ -11,7 +11,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from kalends.db.borrowed import borrow
+from kalends.db.borrowed import borrow, is_django
 from kalends.threads import callers_loop, in_thread
 
 P = ParamSpec("P")
@@ -40,6 +40,10 @@ def twin(
 
 async def off_loop(operation: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
     """Run an operation on a thread. Statements on a `tx=` that belongs to the loop come back."""
+    if is_django(kwargs.get("tx")):
+        from kalends.db.borrowed_django import on_djangos_thread
+
+        return await on_djangos_thread(operation, *args, **kwargs)
     loop = asyncio.get_running_loop()
     visit = _Visit(loop)
     if kwargs.get("tx") is not None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from enum import Enum
 from functools import cached_property
 from typing import (
     TYPE_CHECKING,
@@ -20,6 +21,8 @@ from typing import (
 from kalends.app.running import Running, run_until_signalled
 from kalends.db.address import parse_url
 from kalends.db.database import Database
+from kalends.entities.entity import Entity, table_for
+from kalends.entities.workflow import Workflow, WorkflowOptions
 from kalends.errors import Conflict, InvalidInput, StoreError
 from kalends.instants import DAY, SECOND, duration, to_datetime, to_micros
 from kalends.model.events import Event
@@ -153,6 +156,29 @@ class Scheduler:
             return function
 
         return register
+
+    def entity(self, name: str, model: object = None, *, table: str | None = None) -> Entity:
+        """Name a table of the application's: a SQLAlchemy model or Table, or a Django model.
+
+        For one with no model, give `table="name"`. It must be in Kalends' own database.
+        """
+        entity = Entity(self.core, name, table_for(model, table))
+        if name in self.core.entities:
+            raise Conflict(f"an entity named {name!r} is already registered")
+        self.core.entities = {**self.core.entities, name: entity}
+        return entity
+
+    def workflow(
+        self,
+        name: str,
+        *,
+        tracks: Entity,
+        field: str,
+        initial: str | Enum,
+        **options: Unpack[WorkflowOptions],
+    ) -> Workflow:
+        """Drive one field of an entity's rows from state to state."""
+        return Workflow(self.core, name, tracks, field, initial, **options)
 
     def declare(self, *schedules: Schedule) -> None:
         """Name schedules that live in code. Workers store them as they start."""

@@ -1,6 +1,5 @@
 """A caller's open connection, passed as `tx=`. Kalends never commits it or rolls it back."""
 
-import sqlite3
 import sys
 from typing import Any
 
@@ -8,7 +7,7 @@ from kalends.db.borrowed_drivers import BorrowedAsyncPsycopg, BorrowedPsycopg, B
 from kalends.db.borrowed_link import Borrowed, Carrier, Distant
 from kalends.errors import InvalidInput
 
-__all__ = ["Borrowed", "borrow", "is_instance"]
+__all__ = ["Borrowed", "borrow", "is_django", "is_instance"]
 
 
 def borrow(tx: Any, on_loop: Carrier | None = None) -> Borrowed:
@@ -18,7 +17,7 @@ def borrow(tx: Any, on_loop: Carrier | None = None) -> Borrowed:
     """
     if isinstance(tx, Borrowed):
         return tx
-    if isinstance(tx, sqlite3.Connection):
+    if is_instance(tx, "sqlite3", "Connection"):
         # Only the thread that opened it may use it.
         return Distant(lambda: BorrowedSqlite(tx), on_loop) if on_loop else BorrowedSqlite(tx)
     if is_instance(tx, "psycopg", "Connection"):
@@ -27,13 +26,16 @@ def borrow(tx: Any, on_loop: Carrier | None = None) -> Borrowed:
         return BorrowedAsyncPsycopg(tx, _required(on_loop))
     if is_instance(tx, "kalends.db.borrowed_awaited", "Awaited"):
         return Distant(lambda: borrow(tx.blocking), tx.thread.carry)
-    if is_instance(tx, "django.utils.connection", "ConnectionProxy") or is_instance(
-        tx, "django.db.backends.base.base", "BaseDatabaseWrapper"
-    ):
-        from kalends.db.borrowed_django import borrow_django
+    if is_django(tx):
+        from kalends.db.borrowed_django import BorrowedDjango
 
-        return borrow_django(tx, on_loop)
+        return BorrowedDjango(tx)
     return _borrow_sqlalchemy(tx, on_loop)
+
+
+def is_django(tx: object) -> bool:
+    is_proxy = is_instance(tx, "django.utils.connection", "ConnectionProxy")
+    return is_proxy or is_instance(tx, "django.db.backends.base.base", "BaseDatabaseWrapper")
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:

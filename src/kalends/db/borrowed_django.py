@@ -1,14 +1,16 @@
 """A caller's Django connection."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import connections
 from django.utils.connection import ConnectionProxy
 
-from kalends.db.borrowed_link import Borrowed, Carrier, Distant, dialect_named
+from kalends.db.borrowed_link import Borrowed, dialect_named
 from kalends.db.session import Row
+
+R = TypeVar("R")
 
 
 class BorrowedDjango(Borrowed):
@@ -28,11 +30,7 @@ class BorrowedDjango(Borrowed):
         return bool(self.connection.get_autocommit())
 
 
-def borrow_django(connection: Any, on_loop: Carrier | None) -> Borrowed:
-    if on_loop is None:
-        return BorrowedDjango(connection)
-    # An async caller's connection lives on the thread where Django runs its blocking calls.
-    return Distant(
-        lambda: BorrowedDjango(connections[connection.alias]),
-        lambda call: on_loop(sync_to_async(call)),
-    )
+async def on_djangos_thread(operation: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """Run a whole operation where an async caller's connection lives, as Django's own calls do."""
+    alias = kwargs.pop("tx").alias
+    return await sync_to_async(lambda: operation(*args, tx=connections[alias], **kwargs))()

@@ -1,6 +1,5 @@
 """What every kind of borrowed connection has in common."""
 
-import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,13 +14,8 @@ R = TypeVar("R")
 Carrier: TypeAlias = Callable[[Callable[[], Any]], Any]
 """Calls a function on another thread or event loop, and waits for its result."""
 
-_PASSING_CODES = (
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_CANTOPEN,
+_PASSING_CODES = tuple(
+    f"SQLITE_{name}" for name in ("BUSY", "LOCKED", "PROTOCOL", "FULL", "IOERR", "CANTOPEN")
 )
 # Connection, idle timeout, demoted primary, deadlock, resources, lock timeout, shutdown, I/O.
 _PASSING_STATES = ("08", "25P03", "25006", "40", "53", "55P03", "57", "58")
@@ -33,6 +27,8 @@ class Borrowed(ABC):
     connection: Any
     style: ParameterStyle
     dialect: Dialect
+    reads_quoted_colons = False
+    """Whether a colon marks a parameter even inside a quoted name, unless it is escaped."""
 
     @abstractmethod
     def execute(self, sql: str, values: Mapping[str, object]) -> list[Row]:
@@ -128,8 +124,8 @@ def is_passing(error: BaseException | None) -> bool:
     """Whether an error from any driver or ORM says nothing about the statement that met it."""
     verdict = False
     while error is not None:
-        if code := getattr(error, "sqlite_errorcode", None):
-            return code & 0xFF in _PASSING_CODES
+        if code := getattr(error, "sqlite_errorname", None):
+            return str(code).startswith(_PASSING_CODES)
         if state := getattr(error, "sqlstate", None) or getattr(error, "pgcode", None):
             return str(state).startswith(_PASSING_STATES)
         # With no code, the server never answered. PEP 249 gives that one name in every driver.

@@ -19,6 +19,7 @@ _statement = lru_cache(maxsize=1024)(text)
 
 class BorrowedSqlAlchemy(Borrowed):
     style = "named"  # SQLAlchemy turns it into the driver's.
+    reads_quoted_colons = True
 
     def __init__(self, connection: Session | Connection) -> None:
         self.connection = connection
@@ -44,8 +45,15 @@ class BorrowedSqlAlchemy(Borrowed):
         pooled: Any = self.core_connection.connection
         if self.dialect is SQLITE:
             return sqlite_commits_each_statement(pooled.driver_connection)
-        return bool(pooled.dbapi_connection.autocommit)
+        return pooled.dbapi_connection.autocommit and not _has_begun(pooled.driver_connection)
 
     def flush(self) -> None:
         if isinstance(self.connection, Session):
             self.connection.flush()
+
+
+def _has_begun(driver: Any) -> bool:
+    """Whether a transaction was begun by hand on a PostgreSQL connection in autocommit mode."""
+    if hasattr(driver, "is_in_transaction"):  # asyncpg
+        return bool(driver.is_in_transaction())
+    return hasattr(driver, "info") and driver.info.transaction_status != 0

@@ -1,7 +1,7 @@
 """A transaction on the Django project's own connection."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -21,12 +21,14 @@ _PATIENCE_SECONDS = 120
 class Django:
     is_implicit = True
 
-    def __init__(self, alias: str = DEFAULT_DB_ALIAS) -> None:
-        self._alias = alias
+    def __init__(self, find_alias: Callable[[], str] | None = None) -> None:
+        """By default it uses the database that the Django app has put Kalends in."""
+        self._find_alias = find_alias
 
     @contextmanager
     def lend(self, db: Database) -> Iterator[Unit]:
-        connection = connections[self._alias]
+        alias = self._find_alias() if self._find_alias else getattr(db, "alias", DEFAULT_DB_ALIAS)
+        connection = connections[alias]
         with atomically(db, connection) as session:
             yield Unit(session, connection)
 
@@ -59,8 +61,8 @@ def _begin(db: Database, connection: Any, stack: ExitStack) -> Session:
     while True:
         try:
             with ExitStack() as trial:
-                session = trial.enter_context(db.session(connection))
                 trial.enter_context(transaction.atomic(connection.alias))
+                session = trial.enter_context(db.session(connection))
                 session.link.take_write_lock()  # type: ignore[attr-defined]
                 stack.push(trial.pop_all())
                 return session

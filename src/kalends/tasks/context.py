@@ -79,6 +79,16 @@ class Context:
         return self._run.coalesced or 0
 
     @property
+    def waiting_since(self) -> datetime | None:
+        """When the run first became `waiting`; None if it never has."""
+        return maybe_datetime(self._run.waiting_since)
+
+    @property
+    def trace(self) -> str | None:
+        """The trace context of the caller that added the run, if tracing is on."""
+        return self._run.trace
+
+    @property
     def attempt(self) -> int:
         """Counted from 1."""
         return self._run.attempts + 1

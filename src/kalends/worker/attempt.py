@@ -66,7 +66,6 @@ class Attempt:
     _noticed = False
     _coroutine: Any = None
     _transaction: HandlerTransaction | None = None
-    _committing: Ending | None = None
 
     def __init__(self, run: Claimed, task: Task[..., Any], lease: Lease) -> None:
         self.run = run
@@ -159,7 +158,7 @@ class Attempt:
             _finish(task.function(**arguments))
 
     def _invoke_async(self) -> Awaitable[object]:
-        core, task = self.lease.presence.core, self.task
+        task = self.task
         arguments = task.signature.load(self.run.arguments)
         if self._needs_context():
             return self._invoke_async_in(self._context_in(arguments), arguments)
@@ -226,18 +225,18 @@ class Attempt:
         """Commit only if the handler has done its work, in time, and the run is still ours."""
         try:
             if error is None or isinstance(error, Wait):
-                ending = _waiting(error) if error else SUCCESS
-                self._committing, token = ending, self.lease.terms.token
+                if error:
+                    transaction.ending = _waiting(error)
                 may_commit = not (self._noticed or self.is_overdue())
-                if not (may_commit and transaction.commit(self.run.id, token, ending)):
+                if not (may_commit and transaction.commit(self.run.id, self.lease.terms.token)):
                     self._noticed = True  # So that what is undone is never called a success.
         finally:
-            transaction.close()
+            transaction.close(error)
 
     def _conclude(self, error: BaseException | None) -> None:
         self.seconds = monotonic() - (self.started or 0)
-        if self.is_committed:
-            self.ending = self._committing
+        if self._transaction and self._transaction.is_committed:
+            self.ending = self._transaction.ending
             if isinstance(error, Exception) and not isinstance(error, Wait):
                 log.warning("Run %d (%s) raised after its commit", *self.run[:2], exc_info=error)
         elif self._transaction and self._transaction.could_not_begin:

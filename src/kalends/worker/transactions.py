@@ -1,14 +1,14 @@
 """The transaction that holds both a handler's writes and the ending of its run."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
+from kalends.db.borrowed import is_instance
 from kalends.db.database import Database
 from kalends.db.session import Session
 from kalends.errors import InvalidInput, StateError, StoreUnavailable
-from kalends.model.claimed import SUCCESS, Ending
+from kalends.model.claimed import SUCCESS
 from kalends.store import claims
 from kalends.tasks.task import Task
 
@@ -40,7 +40,7 @@ class Driver:
     def lend(self, db: Database) -> Iterator[Unit]:
         with db.transaction(patient=True) as session:
             connection = session.link.connection  # type: ignore[attr-defined]
-            with guarded(connection):
+            with _guarded(connection):
                 yield Unit(session, connection)
 
 
@@ -58,6 +58,8 @@ class HandlerTransaction:
     def __init__(self, db: Database, library: Library) -> None:
         self.could_not_begin = False
         self.is_committed = False
+        self.ending = SUCCESS
+        """What becomes of the run when the transaction commits."""
         self.awaited: Any = None
         """For an `async def`, the form in which it gets the transaction."""
         self._db = db
@@ -82,24 +84,25 @@ class HandlerTransaction:
                 raise
         return self._unit
 
-    def commit(self, run_id: int, token: int, ending: Ending) -> bool:
+    def commit(self, run_id: int, token: int) -> bool:
         """Commit, with the run's ending. False if the run has become another worker's."""
         if self._unit is None or self._stack is None:
             return True
-        if ending is SUCCESS:
+        if self.ending is SUCCESS:
             held = claims.succeed(self._unit.session, token, [run_id])
         else:
-            held = claims.end(self._unit.session, [(run_id, token, ending)])
+            held = claims.end(self._unit.session, [(run_id, token, self.ending)])
         if held:
             self._stack.close()
             self.is_committed = True
         return bool(held)
 
-    def close(self) -> None:
+    def close(self, error: BaseException | None) -> None:
         """Roll back whatever has not been committed."""
         stack, self._stack = self._stack, None
         if stack is not None:
-            stack.__exit__(_Abandoned, _Abandoned(), None)
+            error = error or _Abandoned()
+            stack.__exit__(type(error), error, error.__traceback__)
 
 
 class _Abandoned(Exception):
@@ -107,10 +110,10 @@ class _Abandoned(Exception):
 
 
 @contextmanager
-def guarded(connection: Any) -> Iterator[None]:
+def _guarded(connection: Any) -> Iterator[None]:
     """Keep the application's code from ending the transaction of a pooled connection."""
     row_factory = connection.row_factory
-    is_sqlite = isinstance(connection, sqlite3.Connection)
+    is_sqlite = is_instance(connection, "sqlite3", "Connection")
     try:
         # psycopg refuses commit() and rollback() inside a block of its own.
         with _refusing_commits(connection) if is_sqlite else connection.transaction():
@@ -120,7 +123,9 @@ def guarded(connection: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _refusing_commits(connection: sqlite3.Connection) -> Iterator[None]:
+def _refusing_commits(connection: Any) -> Iterator[None]:
+    import sqlite3
+
     def authorize(action: int, *_: object) -> int:
         # SQLite itself rolls back on some errors. Later writes would then each commit alone.
         is_refused = action == sqlite3.SQLITE_TRANSACTION or not connection.in_transaction
@@ -129,5 +134,9 @@ def _refusing_commits(connection: sqlite3.Connection) -> Iterator[None]:
     connection.set_authorizer(authorize)
     try:
         yield
+    except sqlite3.DatabaseError as error:
+        if str(error) == "not authorized":
+            raise StateError("ctx.tx commits with the run: a handler may not end it") from error
+        raise
     finally:
         connection.set_authorizer(None)
