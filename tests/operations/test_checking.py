@@ -1,6 +1,6 @@
 from datetime import date, timedelta
 
-from kalends import Daily, Holidays, NewRun, Provider, Schedule
+from kalends import SLOT, Daily, Holidays, NewRun, Provider, Schedule
 from kalends.model.targets import Target, Template
 from kalends.operations.checking import check
 from tests.support.helpers import sql
@@ -89,3 +89,19 @@ def test_declarations_are_judged_as_they_will_be_after_the_deploy(app, make_app,
         ("error", "missing_list", "absent", 1),
         ("warning", "undeclared", "", 1),
     ]
+
+
+def test_a_template_whose_table_has_changed(app, make_app, url):
+    def deployed():
+        new = make_app()
+        new.entity("Bill", table="bills")
+        return kinds(new)
+
+    sql(url, "CREATE TABLE bills (account integer, day date)")
+    bills = app.entity("Bill", table="bills")
+    app.schedules.put(Schedule("k", bills.template(account=1, day=SLOT), AT_TWO))
+    assert deployed() == []
+    sql(url, "ALTER TABLE bills RENAME COLUMN account TO customer")
+    assert deployed() == [("error", "template", "Bill", 1)]
+    sql(url, "DROP TABLE bills")
+    assert deployed() == [("error", "missing_table", "Bill", 1)]

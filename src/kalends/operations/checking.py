@@ -1,8 +1,9 @@
 """Before a deploy: what is stored that this code could not run."""
 
+import json
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple
 
 from kalends.errors import InvalidInput, KalendsError, did_you_mean
 from kalends.model.health import Finding
@@ -53,14 +54,15 @@ class _Judge:
     def __init__(self, core: Core) -> None:
         self._core = core
         self.call = lru_cache(maxsize=1024)(self._call)
-        self._entity = lru_cache(maxsize=None)(self._judge_entity)
+        self._is_gone = cache(lambda name: core.entities[name].is_gone(core.db))
 
     def schedule(self, row: Stored, timetables: Timetables | None) -> Iterator[_Fault]:
         if row.declared is not None and row.declared not in self._core.declared:
             cause = "this code no longer declares it, so it will stop and become orphaned"
             yield _Fault("undeclared", "", cause, "warning")
             return
-        fault = self._entity(row.entity) if row.entity else self.call(row.task or "", row.arguments)
+        judge = self._template if row.entity else self.call
+        fault = judge(row.entity or row.task or "", row.arguments)
         yield from filter(None, (fault, self._timing(row, timetables)))
 
     def _call(self, name: str, arguments: str) -> _Fault | None:
@@ -74,13 +76,17 @@ class _Judge:
             return _Fault("arguments", name, str(error))
         return None
 
-    def _judge_entity(self, name: str) -> _Fault | None:
-        entity = self._core.entities.get(name)
+    def _template(self, name: str, values: str) -> _Fault | None:
+        entity: Any = self._core.entities.get(name)
         if entity is None:
             hint = did_you_mean(name, self._core.entities)
             return _Fault("unknown_entity", name, f"this code has no entity {name!r}{hint}")
-        if entity.is_gone(self._core.db):
+        if self._is_gone(name):
             return _Fault("missing_table", name, f"the table of the entity {name!r} does not exist")
+        try:
+            entity.template(**json.loads(values))
+        except UNREADABLE as error:
+            return _Fault("template", name, str(error))
         return None
 
     def _timing(self, row: Stored, timetables: Timetables | None) -> _Fault | None:
