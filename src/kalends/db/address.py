@@ -10,7 +10,7 @@ DEFAULT_URL = "sqlite:///kalends.db"
 
 _URL = re.compile(r"(?P<store>sqlite|postgres|postgresql)(\+\w+)?://(?P<rest>.*)", re.I | re.S)
 _PASSWORDS = (
-    re.compile(r"(?P<before>://[^:/@]*:)(?P<secret>.*)(?=@)", re.S),
+    re.compile(r"(?P<before>:/+[^:/]*:)(?P<secret>.*)(?=@)", re.S),
     re.compile(r"(?P<before>password\s*=\s*)(?P<secret>[^&]*)", re.I),
 )
 
@@ -26,7 +26,7 @@ class Address(NamedTuple):
     def redact(self, message: str) -> str:
         """A driver's message without the password, parts of which it may quote."""
         for pattern in _PASSWORDS:
-            if found := pattern.search(self.location):
+            for found in pattern.finditer(self.location):
                 for part in filter(None, [found["secret"], *re.split("[@/:]", found["secret"])]):
                     message = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", message)
         return " ".join(message.split())

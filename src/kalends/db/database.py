@@ -16,6 +16,9 @@ from kalends.db.wakeups import Wakeups
 from kalends.errors import InvalidInput, StoreUnavailable
 
 _PATIENCE_SECONDS = 120.0
+# SQLite tracks its file locks per process. A child that inherits an open connection believes that
+# it holds locks which it does not, so all must be closed beforehand.
+_FORK_WAIT_SECONDS = {"sqlite": 2.0, "postgresql": 0.0}
 
 
 class Schema(Protocol):
@@ -44,7 +47,7 @@ class Database:
         self._identity: object = None
         self._verified: weakref.WeakSet[object] = weakref.WeakSet()
         self.connect = partial(_connect, address, patience)
-        self._pool = Pool(self.connect, patience)
+        self._pool = Pool(self.connect, patience, _FORK_WAIT_SECONDS[address.store])
 
     def sibling(self, patience: float) -> "Database":
         """The same database through connections of its own, which no one else can use up."""

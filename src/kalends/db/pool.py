@@ -13,7 +13,6 @@ from kalends.threads import sleep
 
 _MOST_OPEN = 32
 _MOST_IDLE = 10
-_FORK_WAIT_SECONDS = 2.0
 
 
 class OwnLink(Link, Protocol):
@@ -31,7 +30,9 @@ class OwnLink(Link, Protocol):
 
 
 class Pool:
-    def __init__(self, connect: Callable[[], OwnLink], patience: float) -> None:
+    def __init__(self, connect: Callable[[], OwnLink], patience: float, fork_wait: float) -> None:
+        """`fork_wait` is how long a fork waits for the links in use to come back."""
+        self._fork_wait = fork_wait
         self._connect = connect
         self._patience = patience
         self._lock = threading.Lock()
@@ -41,11 +42,12 @@ class Pool:
         """Links in use, and whether each may be kept once it is returned."""
         self._opening = 0
         self._waiting = 0
+        self._is_paused = False
         _pools.add(self)
 
     def take(self) -> OwnLink:
         with self._lock:
-            if len(self._lent) + self._opening >= _MOST_OPEN:
+            if not self._has_room():
                 self._wait_for_room()
             while self._idle:
                 link = self._idle.pop()
@@ -67,28 +69,27 @@ class Pool:
 
     def give_back(self, link: OwnLink) -> None:
         with self._lock:
-            keep = self._lent.pop(link, False) and len(self._idle) < _MOST_IDLE
-            if keep:
+            if self._lent.pop(link, False) and len(self._idle) < _MOST_IDLE:
                 self._idle.append(link)
+            else:
+                link.close()  # Under the lock: a fork meanwhile would copy SQLite's held mutexes.
             if self._waiting:
                 self._returned.notify()
-        if not keep:
-            link.close()
 
     def close(self) -> None:
         """Close every link, those in use as they come back. The pool opens new ones if asked."""
         with self._lock:
-            idle, self._idle = self._idle, []
             self._lent = dict.fromkeys(self._lent, False)
-        for link in idle:
-            link.close()
+            while self._idle:
+                self._idle.pop().close()
+
+    def _has_room(self) -> bool:
+        return len(self._lent) + self._opening < _MOST_OPEN and not self._is_paused
 
     def _wait_for_room(self) -> None:
         self._waiting += 1
         try:
-            if not self._returned.wait_for(
-                lambda: len(self._lent) + self._opening < _MOST_OPEN, self._patience
-            ):
+            if not self._returned.wait_for(self._has_room, self._patience):
                 raise StoreUnavailable(
                     f"all {_MOST_OPEN} connections stayed busy for {self._patience:g} s"
                 )
@@ -96,20 +97,27 @@ class Pool:
             self._waiting -= 1
 
     def _pause_for_fork(self) -> None:
-        # SQLite tracks its file locks per process. A child that inherits an open connection
-        # believes that it holds locks which it does not, so all are closed beforehand.
-        self.close()
-        deadline = time.monotonic() + _FORK_WAIT_SECONDS
-        while (self._lent or self._opening) and time.monotonic() < deadline:
-            sleep(0.001)
+        deadline = time.monotonic() + self._fork_wait
+        self._is_paused = True
+        while True:
             self.close()
-        self._lock.acquire()
+            self._lock.acquire()
+            if not (self._lent or self._opening or self._idle) or time.monotonic() >= deadline:
+                return
+            self._lock.release()
+            sleep(0.001)
+
+    def _resume_in_parent(self) -> None:
+        self._is_paused = False
+        self._returned.notify_all()
+        self._lock.release()
 
     def _reset_in_child(self) -> None:
         _inherited.extend([*self._lent, *self._idle])
         self._lock = threading.Lock()
         self._returned = threading.Condition(self._lock)
         self._lent, self._idle, self._opening, self._waiting = {}, [], 0, 0
+        self._is_paused = False
 
 
 _pools: weakref.WeakSet[Pool] = weakref.WeakSet()
@@ -128,7 +136,7 @@ def _before_fork() -> None:
 
 def _after_fork_in_parent() -> None:
     while _paused:
-        _paused.pop()._lock.release()
+        _paused.pop()._resume_in_parent()
     _forking.release()
 
 

@@ -119,6 +119,8 @@ class PostgresLink:
 
     def _explain(self, error: psycopg.Error) -> StoreError:
         is_passing = isinstance(error, _PASSING) or self.connection.closed
-        reason = error.diag.message_primary or str(error) or f"no reply in {self._patience:g} s"
+        reason = error.diag.message_primary or str(error)
+        if self.connection.pgconn.transaction_status == TransactionStatus.ACTIVE:
+            reason = f"no reply in {self._patience:g} s ({reason})"
         kind = StoreUnavailable if is_passing else StoreError
         return kind(f"{self._address}: {self._address.redact(reason)}")

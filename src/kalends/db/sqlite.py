@@ -15,7 +15,8 @@ from kalends.errors import StoreError, StoreUnavailable
 from kalends.threads import sleep
 
 _OLDEST_VERSION = (3, 35)  # RETURNING
-_CHECKPOINT_PAGES = 1_000
+_WAL_BYTES = 8 * 1024 * 1024
+"""SQLite cuts the WAL back to this when it starts afresh, so a longer one needs a checkpoint."""
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _PASSING = (*_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
@@ -26,8 +27,6 @@ class _Gate:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holder: int | None = None
-        self.unsaved_pages = 0.0
-        """An estimate of what this process has added to the WAL since its last checkpoint."""
 
 
 _gates: dict[str, _Gate] = {}
@@ -44,6 +43,7 @@ class SqliteLink:
         self._address = address
         self._patience = patience
         self._gate = _gates.setdefault(address.location, _Gate())
+        self._wal = f"{os.path.realpath(address.location)}-wal"
         self._in_transaction = False
         self._changes_seen = 0
         try:
@@ -53,12 +53,12 @@ class SqliteLink:
                 f"cannot open {address}: {error}; check that its folder exists and is writable"
             ) from error
         try:
-            # No automatic checkpoints: see _checkpoint.
+            # No automatic checkpoints: see _checkpoint_if_due.
             for setting in (
                 "journal_mode = WAL",
                 "synchronous = FULL",
                 "wal_autocheckpoint = 0",
-                "journal_size_limit = 67108864",
+                f"journal_size_limit = {_WAL_BYTES}",
                 "cache_size = -16384",
                 "temp_store = MEMORY",
             ):
@@ -137,27 +137,26 @@ class SqliteLink:
         try:
             changes = self.connection.total_changes
             if changes != self._changes_seen:
-                gate.unsaved_pages += 3 + (changes - self._changes_seen) / 25
                 self._changes_seen = changes
-                if gate.unsaved_pages > _CHECKPOINT_PAGES:
-                    self._checkpoint()
+                self._checkpoint_if_due()
         finally:
             gate.holder = None
             gate.lock.release()
 
-    def _checkpoint(self) -> None:
+    def _checkpoint_if_due(self) -> None:
         """Move the WAL into the file while holding the write lock.
 
         Before 3.51.3, a checkpoint that races another connection's commit can lose that commit
         (the WAL-reset bug). While the write lock is held there is no commit to race.
         """
-        with suppress(sqlite3.Error):  # Busy, or a full disk: the next write tries again.
+        with suppress(sqlite3.Error, OSError):  # Busy, or a full disk: the next write tries again.
+            if os.stat(self._wal).st_size <= _WAL_BYTES:
+                return
             self.connection.execute("BEGIN IMMEDIATE")
             try:
                 with closing(self._open()) as other:
                     other.execute("PRAGMA synchronous = FULL")
                     other.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                self._gate.unsaved_pages = 0
             finally:
                 self.connection.rollback()
 

@@ -150,6 +150,8 @@ def _checked_queues(core: Core, queues: Collection[str] | None) -> frozenset[str
     if queues is None:
         return None
     names = frozenset([queues] if isinstance(queues, str) else queues)
+    if not names:
+        raise InvalidInput("queues must name at least one queue; leave it out to serve them all")
     known = {task.queue for task in core.tasks.values()}
     for name in sorted(names - known):
         raise InvalidInput(f"no task is in the queue {name!r}{did_you_mean(name, known)}")

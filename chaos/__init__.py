@@ -1,0 +1,1 @@
+"""Real workers under load and seeded faults, and a checker of the five promises."""

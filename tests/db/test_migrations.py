@@ -1,0 +1,70 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kalends import Scheduler, StoreError
+from kalends.store import meta, migrations
+from kalends.store.schema import STEPS
+from tests.support.helpers import sql
+
+
+def start_together(apps):
+    barrier = threading.Barrier(len(apps))
+
+    def start(app):
+        barrier.wait()
+        return app.runs.count()
+
+    with ThreadPoolExecutor(len(apps)) as pool:
+        return list(pool.map(start, apps))
+
+
+def test_twenty_clients_meet_an_empty_database(make_app):
+    assert start_together([make_app() for _ in range(20)]) == [0] * 20
+
+
+def test_a_stricter_default_isolation_does_not_hide_anothers_migration(postgres_url):
+    name = postgres_url.rpartition("/")[2]
+    sql(postgres_url, f"ALTER DATABASE {name} SET default_transaction_isolation = serializable")
+    apps = [Scheduler(postgres_url) for _ in range(8)]
+    assert start_together(apps) == [0] * 8
+    for app in apps:
+        app.close()
+
+
+def test_without_migrate_the_schema_is_left_to_the_printed_sql(make_app, url):
+    app = make_app(migrate=False)
+    with pytest.raises(StoreError, match="kalends migrate"):
+        app.runs.count()
+    with pytest.raises(StoreError, match="kalends migrate"), app.running():
+        pass
+    for statement in migrations.statements(app.core.db.dialect):
+        sql(url, statement)
+    assert app.runs.count() == 0
+
+
+def test_a_schema_from_the_future_is_refused_and_left_alone(app, make_app, url):
+    app.runs.count()
+    sql(url, f"UPDATE kalends_meta SET value = '99' WHERE name = '{meta.VERSION}'")
+    with pytest.raises(StoreError, match=r"version 99.*upgrade Kalends"):
+        make_app().runs.count()
+    with pytest.raises(StoreError, match="version 99"), make_app().running():
+        pass
+    assert sql(url, "SELECT count(*) FROM kalends_workers") == [(0,)]
+
+
+def test_an_upgrade_keeps_the_rows_and_one_that_fails_leaves_no_trace(
+    app, job, make_app, url, monkeypatch
+):
+    def add_step(*statements):
+        step = dict.fromkeys(STEPS[0], statements)
+        monkeypatch.setattr(migrations, "STEPS", (*STEPS, step))
+
+    app.runs.add(job.bind())
+    add_step("CREATE TABLE kalends_next (id bigint)", "NONSENSE")
+    with pytest.raises(StoreError, match="NONSENSE"):
+        make_app().runs.count()
+    add_step("CREATE TABLE kalends_next (id bigint)")
+    assert start_together([make_app() for _ in range(5)]) == [1] * 5
+    assert sql(url, "SELECT count(*) FROM kalends_next") == [(0,)]
