@@ -10,7 +10,7 @@ from kalends.model.targets import Target
 from kalends.notify.channels import Inbox
 from kalends.notify.notification import Notification
 from kalends.notify.preferences import objection, rules_of
-from kalends.notify.records import Receipt, content_of
+from kalends.notify.records import Receipt
 from kalends.operations.adding import request_for
 from kalends.store import deliveries, notifications, runs
 from kalends.store.deliveries import NewDelivery
@@ -36,7 +36,7 @@ def accept(
     for offer in offers:
         first.setdefault(offer[:2], offer)
     ids = notifications.insert(
-        session, [(tenant, key, content_of(note)) for tenant, key, note in first.values()]
+        session, [(tenant, key, note.content_text()) for tenant, key, note in first.values()]
     )
     accepted = [(ids[name], offer) for name, offer in first.items() if name in ids]
     planned = list(_deliveries(session, accepted, channels))

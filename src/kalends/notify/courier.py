@@ -26,8 +26,7 @@ from kalends.tasks.signals import Fail, Retry, Wait
 from kalends.tasks.task import Task
 
 _SEATS = 20
-_SHARES = 5
-"""One recipient may hold a fifth of a channel's seats."""
+_SEATS_PER_RECIPIENT = 4
 _STUCK_SECONDS = 600
 _SECONDS_BETWEEN_WRITES = 0.5
 
@@ -54,7 +53,7 @@ class Courier:
         self._addresses = addresses
         self._retries = retries
         self.seats = check_count(getattr(channel, "seats", _SEATS), "seats", most=10_000)
-        self._shares = Shares(max(1, self.seats // _SHARES))
+        self._shares = Shares(min(_SEATS_PER_RECIPIENT, 1 + self.seats // 8))
         self.task: Task[..., Any] = Task(
             # Only an `async def` can be given both kinds of scope.
             self._deliver_in_scope if core.scope else self._deliver,

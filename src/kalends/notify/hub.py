@@ -106,7 +106,7 @@ class Hub:
 
     def target(self, notification: Notification) -> Target:
         """For a `Schedule`, which then sends the notification once for each slot."""
-        return Target(HAND_OVER_TASK, self._checked(notification).to_text())
+        return Target(HAND_OVER_TASK, self._checked(notification).request_text())
 
     def schedule(
         self,
@@ -223,7 +223,7 @@ class Hub:
         if not isinstance(retries, Iterable):
             raise InvalidInput(f"retries must be a list of pauses, not {retries!r:.60}")
         pauses = [duration(pause, "each of the retries", least=0) for pause in retries]
-        look_up = in_tenant(addresses or (lambda _: None), "addresses")
+        look_up = in_tenant((lambda _: None) if addresses is None else addresses, "addresses")
         outward = {name: c for name, c in self._channels.items() if not isinstance(c, Inbox)}
         for name, channel in outward.items():
             if addresses is None and needs_address(channel):

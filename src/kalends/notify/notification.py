@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from kalends.calendars.arguments import read_flag
 from kalends.errors import InvalidInput
 from kalends.limits import PAYLOAD_BYTES, check_key
@@ -13,10 +15,9 @@ from kalends.model.targets import check_payload_shape, check_payload_size
 FORMAT_VERSION = 1
 
 _WHAT = "a notification's contents"
-_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Notification:
     """One message for some recipients. It is checked when it is built."""
 
@@ -38,35 +39,41 @@ class Notification:
     idempotency_key: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("title", "body") if self.html is None else ("title", "body", "html"):
-            if not isinstance(text := getattr(self, name), str):
-                raise InvalidInput(f"{name} must be a string, not {text!r:.60}")
+        texts = (self.title, self.body, "" if self.html is None else self.html)
+        for text in texts:
+            if not isinstance(text, str):
+                raise InvalidInput(f"title, body and html must be strings, not {text!r:.60}")
         check_key(self.category, "category")
         read_flag(self.urgent, "urgent")
         if self.idempotency_key is not None:
             check_key(self.idempotency_key, "idempotency_key")
-        vars(self).update(
-            recipients=_names(self.recipients, "recipients"),
-            channels=None if self.channels is None else _names(self.channels, "channels"),
-            scope=None if self.scope is None else _scope(self.scope),
-            data=_plain(self.data),
-        )
-        self.to_text()
-
-    def to_text(self, *, without: Iterable[str] = ()) -> str:
-        """The stored form, which leaves out defaults."""
-        stored = {"version": FORMAT_VERSION}
-        stored |= {name: value for name, value in vars(self).items() if value or name == "title"}
-        for name in without:
-            stored.pop(name, None)
-        check_payload_size(len(self.title) + len(self.body) + len(self.html or ""), _WHAT)
-        text = _encode(stored)
+        keep = object.__setattr__
+        keep(self, "recipients", _names(self.recipients, "recipients"))
+        keep(self, "data", _plain(self.data))
+        if self.channels is not None:
+            keep(self, "channels", _names(self.channels, "channels"))
+        if self.scope is not None:
+            keep(self, "scope", _scope(self.scope))
+        check_payload_size(sum(map(len, texts)), _WHAT)  # Before the work of encoding them.
         try:
-            check_payload_size(len(text.encode()), _WHAT)
-        except UnicodeEncodeError as error:
-            found = error.object[error.start]
-            raise InvalidInput(f"{_WHAT} hold {found!r}, which cannot be stored") from None
-        return text
+            check_payload_size(len(self._dump(_FIELDS)), _WHAT)
+        except PydanticSerializationError as error:
+            raise InvalidInput(f"{_WHAT} cannot be stored: {error}") from None
+
+    def request_text(self) -> str:
+        """The stored form of all of it."""
+        return self._dump(_FIELDS).decode()
+
+    def content_text(self) -> str:
+        """The stored form of what its deliveries share. No recipient learns of the others."""
+        return self._dump(_CONTENT).decode()
+
+    def _dump(self, names: Iterable[str]) -> bytes:
+        stored = {"version": FORMAT_VERSION, "title": self.title}
+        for name in names:
+            if value := getattr(self, name):
+                stored[name] = value
+        return to_json(stored)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Notification":
@@ -77,14 +84,14 @@ class Notification:
                 f"the notification has format version {version!r:.20}, and this Kalends knows "
                 f"only {FORMAT_VERSION}: upgrade Kalends"
             )
-        for name in given.keys() - _FIELDS:
-            raise InvalidInput(f"a notification has no field {name!r:.60}")
-        for name in {"title", "recipients"} - given.keys():
-            raise InvalidInput(f"a notification needs the field {name!r}")
-        return cls(**given)
+        try:
+            return cls(**given)
+        except TypeError as error:
+            raise InvalidInput(f"the stored fields are not a notification's: {error}") from None
 
 
-_FIELDS = frozenset(each.name for each in fields(Notification))
+_FIELDS = tuple(each.name for each in fields(Notification))
+_CONTENT = tuple(n for n in _FIELDS if n not in ("recipients", "channels", "idempotency_key"))
 
 
 def _names(given: Iterable[str], what: str) -> tuple[str, ...]:
@@ -101,20 +108,20 @@ def _names(given: Iterable[str], what: str) -> tuple[str, ...]:
 
 
 def _scope(given: object) -> tuple[str, str]:
-    if not isinstance(given, tuple | list) or len(given) != 2:
+    if not isinstance(given, (tuple, list)) or len(given) != 2:
         raise InvalidInput(f"scope must be a kind and an id, as in ('user', '7'): {given!r:.60}")
     return check_key(given[0], "a scope's kind"), check_key(given[1], "a scope's id")
 
 
 def _plain(data: Mapping[str, Any]) -> dict[str, Any]:
     """A copy that JSON gives back unchanged."""
+    if data == {}:
+        return {}
     if not isinstance(data, Mapping):
         raise InvalidInput(f"data must be a mapping, not {data!r:.60}")
-    if not data:
-        return {}
     check_payload_shape({"data": dict(data)}, _WHAT)
     try:
-        copy: dict[str, Any] = json.loads(_encode(dict(data)))
+        copy: dict[str, Any] = json.loads(json.dumps(dict(data), allow_nan=False))
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"data must hold only JSON values: {error}") from None
     if copy != data:

@@ -98,10 +98,5 @@ class InboxItem:
         )
 
 
-def content_of(notification: Notification) -> str:
-    """What its deliveries share. No recipient learns who the others are."""
-    return notification.to_text(without=("recipients", "channels", "idempotency_key"))
-
-
 def notification_in(row: DeliveryRow) -> Notification:
     return Notification.from_json(json.loads(row.content) | {"recipients": [row.recipient]})

@@ -8,7 +8,7 @@ from time import monotonic
 from kalends.tasks.signals import Wait
 
 _SLOW_SECONDS = 1.0
-_RECHECK_SECONDS = 5.0
+_RECHECK_SECONDS = 3.0
 
 
 class Shares:
@@ -20,9 +20,10 @@ class Shares:
     @contextmanager
     def taken_by(self, who: Hashable) -> Iterator[None]:
         """Past its share, wait behind deliveries that are quick. Behind slow ones, step aside."""
+        arrived = monotonic()
         with self._ended:
             while len(theirs := self._started.setdefault(who, [])) >= self._most:
-                patience = theirs[-1] + _SLOW_SECONDS - monotonic()
+                patience = min(arrived, theirs[-1]) + _SLOW_SECONDS - monotonic()
                 if patience <= 0:
                     raise Wait(recheck=_RECHECK_SECONDS)
                 self._ended.wait(patience)

@@ -44,8 +44,9 @@ class Apprise:
         url, note = message.address, message.notification
         if self._schemes is not None and str(url).partition("://")[0].lower() not in self._schemes:
             raise Fail(f"the address is for none of these: {', '.join(sorted(self._schemes))}")
-        # Not async_mode, whose shared threads one hanging service could use up.
-        asset = apprise.AppriseAsset(async_mode=False)
+        # Either would move the call to Apprise's few shared threads, and could leave it running
+        # beside its retry. Each service's own socket timeouts still apply.
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
         service = apprise.Apprise.instantiate(url, asset) if isinstance(url, str) else None
         if service is None:
             raise Fail("the recipient's address is not a URL that Apprise can use")

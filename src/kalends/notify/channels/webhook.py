@@ -72,7 +72,8 @@ class Webhook:
     def _request(self, message: Message) -> httpx.Request:
         address, signers = message.address, self._signers
         if isinstance(address, Endpoint):
-            address, signers = address.url, _signers(address.secret)
+            signers = _signers(address.secret)
+            address = address.url
         if not signers:
             raise InvalidInput("there is no secret: give Webhook one, or address an Endpoint")
         url, body, now = _url(address), _body(message), datetime.now(UTC)
@@ -105,7 +106,7 @@ class Webhook:
 
     async def _dial(self, request: httpx.Request, address: str) -> httpx.Response:
         request.url = request.url.copy_with(host=address)
-        # A bare transport, since a client logs each URL, and would go through a proxy if it saw one.
+        # A bare transport, since a client logs each URL, and heeds the environment's proxies.
         async with httpx.AsyncHTTPTransport(verify=self._tls) as transport:
             response = await transport.handle_async_request(request)
             await response.aclose()  # The body is never read: it could be endless.
