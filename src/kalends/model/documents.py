@@ -44,7 +44,7 @@ def schedule_from_json(data: object, resolve_target: ResolveTarget) -> Schedule:
         if name not in fields:
             raise InvalidInput(f"a schedule needs the field {name!r}")
     target = _target(fields, resolve_target)
-    fields["when"] = _calendars(fields["when"])
+    fields["when"] = calendars_from_json(fields["when"])
     if "exclude" in fields:
         fields["exclude"] = [exclusion_from_json(each) for each in _listed(fields["exclude"])]
     if "misfire" in fields:
@@ -85,7 +85,7 @@ def _target(fields: dict[str, Any], resolve: ResolveTarget) -> Target | Template
     return kind(target.name, target.payload)
 
 
-def _calendars(when: object) -> Calendar | list[Calendar]:
+def calendars_from_json(when: object) -> Calendar | list[Calendar]:
     calendars = [
         parse_calendar(each) if isinstance(each, str) else calendar_from_json(each)
         for each in _listed(when)
