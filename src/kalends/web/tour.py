@@ -1,5 +1,6 @@
 """The sample company of `kalends demo`: its code, and a past in which things went wrong."""
 
+import math
 import random
 import time
 from contextlib import closing
@@ -81,12 +82,12 @@ def make_history(url: str) -> None:
         schedules = Schedules(app.core, "maria")
 
         def live(start: datetime, end: datetime, step: timedelta) -> None:
-            for count in range((end - start) // step):
+            for count in range(math.ceil((end - start) / step)):
                 clock.set(start + count * step + timedelta(seconds=luck.uniform(0.02, 0.6)))
                 clock.play(app, _TIME_FOR_RETRIES)
 
         schedules.put(_month_end(now))
-        clock.play(app, 203 * _DAY)
+        clock.play(app, this_hour - 26 * _DAY - _HOUR / 2 - clock.now())
         app.holidays.add("company", (now - 16 * _DAY).date(), "Company offsite")
         app.holidays.add("company", (now + 9 * _DAY).date(), "Founders' day")
         app.holidays.add("company", (now + 300 * _DAY).date(), "Company offsite")
@@ -101,11 +102,11 @@ def make_history(url: str) -> None:
         live(this_hour - 3 * _DAY, this_hour - _DAY, _HOUR)
         schedules.put_many(_rates())
         live(this_hour - _DAY, this_hour - 15 * _HOUR, _HOUR / 6)
-        live(this_hour - 10 * _HOUR, now, _HOUR / 6)
+        live(this_hour - 10 * _HOUR, now - _TIME_FOR_RETRIES, _HOUR / 6)
 
         clock.set(now)
         schedules.put(
-            Schedule("heartbeat", Target("status.ping"), Every(seconds=1), misfire=Skip())
+            Schedule("heartbeat", Target("status.ping"), Every(seconds=10), name="Heartbeat")
         )
         for account in (41, 42):
             welcome = app.core.tasks["reports.send"].bind(account=account, kind="welcome")

@@ -9,8 +9,7 @@ from pydantic import AwareDatetime, StrictBool
 
 from kalends.access import Acting
 from kalends.errors import InvalidInput
-from kalends.model.documents import _calendars as calendars_from_json
-from kalends.model.documents import schedule_from_json
+from kalends.model.documents import calendars_from_json, schedule_from_json
 from kalends.model.records import Occurrence, Rearmed, Slot, Status
 from kalends.model.runs import Run
 from kalends.model.schedule import Schedule

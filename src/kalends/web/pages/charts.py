@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from kalends.model.health import Bucket
 from kalends.web.wording import duration
 
-_ROUND_SECONDS = (0.02, 0.1, 0.2, 1, 2, 10, 20, 60, 120, 600, 1_200, 3_600, 7_200, 21_600, 86_400)
+_ROUND_SECONDS = (0.02, 0.1, 0.2, 1, 2, 4, 10, 20, 60, 120, 600, 1_200, 3_600, 21_600, 86_400)
 
 
 @dataclass(frozen=True)

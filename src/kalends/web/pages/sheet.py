@@ -123,7 +123,7 @@ def _logged(
 ) -> dict[datetime, str]:
     """Each entry marks the slots that it stands for. The more telling ones are laid on top."""
     entries = [entry for entry in entries if entry.outcome in _RANKS]
-    kinds = {}
+    kinds: dict[datetime, str] = {}
     for entry in sorted(
         entries, key=lambda each: (each.outcome is not Outcome.DEFERRED, each.due_at)
     ):

@@ -88,7 +88,7 @@ class Window:
         day = f"{first:%A} {first.day} {first:%B %Y}"
         return {
             Zoom.YEAR: f"{first:%B %Y} to {last:%B %Y}",
-            Zoom.WEEKS: f"{first.day} {first:%B} to {last.day} {last:%B %Y}",
+            Zoom.WEEKS: f"{first.day} {first:%b %Y} to {last.day} {last:%b %Y}",
             Zoom.DAY: day,
             Zoom.HOUR: f"{day}, {first:%H:%M} to {last:%H:%M %Z}",
             Zoom.MINUTE: f"{day}, {first:%H:%M %Z}",
