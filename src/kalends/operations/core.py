@@ -12,6 +12,7 @@ from kalends.errors import Conflict
 from kalends.instants import Micros
 from kalends.model.policies import Backoff, Retention
 from kalends.model.schedule import Schedule
+from kalends.model.targets import Template
 from kalends.operations.listeners import Listeners
 from kalends.store.runs import Produced
 from kalends.tasks.context import Context
@@ -35,6 +36,9 @@ class RowMaker(Protocol):
     @property
     def starts_work(self) -> bool:
         """Whether a new row starts runs, which the next slot may have to wait for."""
+
+    def template(self, /, **values: Any) -> Template:
+        """A checked template, from values or from their JSON forms."""
 
     def is_gone(self, db: Database) -> bool:
         """Whether its table has been dropped."""

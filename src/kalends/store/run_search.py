@@ -17,7 +17,6 @@ class RunFilter(NamedTuple):
 
 
 _READY = "state = 'scheduled' AND ready_at IS NOT NULL"
-_NEARBY_IDS = 2_000
 
 
 def page(
@@ -58,7 +57,7 @@ def _nearby(
     start = Where().add(f"id {beyond} :after", after=after)
     return session.column(
         f"""SELECT id FROM (SELECT id, state, ready_at, task, tenant FROM kalends_runs
-            WHERE {start} ORDER BY id {order} LIMIT {_NEARBY_IDS}) AS nearby
+            WHERE {start} ORDER BY id {order} LIMIT {5 * limit}) AS nearby
         WHERE {where} ORDER BY id {order} LIMIT :limit""",
         limit=limit,
         **where.values,
@@ -75,14 +74,17 @@ def _branches(wanted: RunFilter) -> list[str]:
         return [f"{is_state} AND finished_at IS {half}" for half in sorted(halves)]
     if wanted.tenant or wanted.prefix or not (wanted.state or wanted.task):
         return [is_state]
-    return [branch for state in states for branch in _branches_of(state)]
+    if wanted.state:
+        return _branches_of(wanted.state)
+    unended = (branch for state in states if state not in ENDED for branch in _branches_of(state))
+    return [*unended, "finished_at IS NOT NULL"]
 
 
 def _branches_of(state: State) -> list[str]:
     if state is State.SCHEDULED:
         return [_READY, "state = 'scheduled' AND ready_at IS NULL"]
     if state is State.SUCCEEDED:
-        return ["state = 'succeeded'"]
+        return ["state = 'succeeded' AND finished_at IS NOT NULL"]
     return [f"state = '{state}' AND state <> 'scheduled' AND state <> 'succeeded'"]
 
 

@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, TypeAlias
 
 from kalends.errors import InvalidInput, ProviderError
 from kalends.instants import SECOND, Micros, duration, to_micros
@@ -16,9 +18,6 @@ from kalends.limits import check_key
 from kalends.tasks.scopes import ScopeFactory, enter, enter_async
 from kalends.tasks.signature import is_async
 from kalends.threads import event_loop, in_thread
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 log = logging.getLogger("kalends.providers")
 
@@ -52,6 +51,15 @@ class Stopping(Exception):
     """The worker is stopping, so the question was dropped. It is no fault of the provider's."""
 
 
+class _Reply(NamedTuple):
+    answer: Any
+    error: BaseException | None = None
+
+
+# Not an answer of None, which would retire the schedule.
+_SWALLOWED = _Reply(None, RuntimeError("an exception that its scope swallowed"))
+
+
 class RegisteredProvider:
     def __init__(
         self, key: str, function: ProviderFunction, deterministic: bool, timeout: timedelta | float
@@ -61,66 +69,64 @@ class RegisteredProvider:
         self._function: Callable[[Ask], Any] = function
         self._is_async = is_async(function)
         self._timeout = duration(timeout, "timeout") / SECOND
-        self._hung: set[Future[Any]] = set()
+        self._hung: list[SimpleQueue[_Reply]] = []
 
     def answer(
         self, ask: Ask, scope: ScopeFactory | None, stop: threading.Event | None = None
     ) -> Micros | None:
         """Ask on another thread or on a loop, so that waiting can end though the call does not."""
+        self._hung = [inbox for inbox in self._hung if inbox.empty()]
         if len(self._hung) >= _MOST_HUNG:
             raise ProviderError(f"provider {self.key!r} has {_MOST_HUNG} calls that never returned")
-        call = self._start(ask, scope)
-        deadline = time.monotonic() + self._timeout
-        while not _is_done(call, min(_STOP_CHECK_SECONDS, deadline - time.monotonic())):
-            is_stopping = stop is not None and stop.is_set()
-            if is_stopping or time.monotonic() >= deadline:
-                self._abandon(call, ask)
-                if is_stopping:
-                    raise Stopping
-                raise ProviderError(f"provider {self.key!r} timed out after {self._timeout:g} s")
-        answer, error = (None, RuntimeError("cancelled")) if call.cancelled() else call.result()
-        if error:
-            raise ProviderError(f"provider {self.key!r} raised {error!r:.300}") from error
-        return self._checked(answer, ask)
+        inbox: SimpleQueue[_Reply] = SimpleQueue()
+        abandon = self._start(ask, scope, inbox)
+        reply = _wait(inbox, time.monotonic() + self._timeout, stop)
+        if reply is None:
+            ask.cancelled = True
+            abandon()
+            if stop and stop.is_set():
+                raise Stopping
+            raise ProviderError(f"provider {self.key!r} timed out after {self._timeout:g} s")
+        if reply.error:
+            raise ProviderError(
+                f"provider {self.key!r} raised {reply.error!r:.300}"
+            ) from reply.error
+        return self._checked(reply.answer, ask)
 
-    def _start(self, ask: Ask, scope: ScopeFactory | None) -> "Future[Any]":
-        from concurrent.futures import Future
-
+    def _start(
+        self, ask: Ask, scope: ScopeFactory | None, inbox: SimpleQueue[_Reply]
+    ) -> Callable[[], object]:
+        """Start the call, and return how to give up on it."""
         if self._is_async:
             from asyncio import run_coroutine_threadsafe
 
-            return run_coroutine_threadsafe(self._call_async(ask, scope), event_loop())
-        call: Future[Any] = Future()
-        call.set_running_or_notify_cancel()
-        context = copy_context()
-        in_thread(lambda: call.set_result(context.run(self._call, ask, scope)))
-        return call
+            return run_coroutine_threadsafe(
+                self._call_async(ask, scope, inbox), event_loop()
+            ).cancel
+        in_thread(partial(copy_context().run, self._call, ask, scope, inbox))
+        return lambda: self._hung.append(inbox)
 
-    def _call(self, ask: Ask, scope: ScopeFactory | None) -> tuple[Any, BaseException | None]:
+    def _call(self, ask: Ask, scope: ScopeFactory | None, inbox: SimpleQueue[_Reply]) -> None:
+        reply = _SWALLOWED
         try:
             with ExitStack() as stack:
                 ask.scope = scope and enter(stack, scope())
-                return self._function(ask), None
+                reply = _Reply(self._function(ask))
         except BaseException as error:
-            return None, error
-        return None, RuntimeError("an exception that the scope swallowed")
+            reply = _Reply(None, error)
+        inbox.put(reply)
 
     async def _call_async(
-        self, ask: Ask, scope: ScopeFactory | None
-    ) -> tuple[Any, BaseException | None]:
+        self, ask: Ask, scope: ScopeFactory | None, inbox: SimpleQueue[_Reply]
+    ) -> None:
+        reply = _SWALLOWED
         try:
             async with AsyncExitStack() as stack:
                 ask.scope = scope and await enter_async(stack, scope())
-                return await self._function(ask), None
-        except (Exception, SystemExit) as error:
-            return None, error
-        return None, RuntimeError("an exception that the scope swallowed")
-
-    def _abandon(self, call: "Future[Any]", ask: Ask) -> None:
-        ask.cancelled = True
-        if not call.cancel():
-            self._hung.add(call)
-            call.add_done_callback(self._hung.discard)
+                reply = _Reply(await self._function(ask))
+        except BaseException as error:
+            reply = _Reply(None, error)
+        inbox.put(reply)
 
     def _checked(self, answer: Any, ask: Ask) -> Micros | None:
         try:
@@ -135,7 +141,10 @@ class RegisteredProvider:
         return slot
 
 
-def _is_done(call: "Future[Any]", seconds: float) -> bool:
-    from concurrent.futures import wait
-
-    return call.done() or bool(wait([call], max(0, seconds)).done) or call.done()
+def _wait(
+    inbox: SimpleQueue[_Reply], deadline: float, stop: threading.Event | None
+) -> _Reply | None:
+    while (left := deadline - time.monotonic()) > 0 and not (stop and stop.is_set()):
+        with suppress(Empty):
+            return inbox.get(timeout=min(left, _STOP_CHECK_SECONDS))
+    return None

@@ -43,7 +43,7 @@ TABLES = (
     " WHERE state = 'scheduled' AND expires_at IS NOT NULL",
     "CREATE INDEX kalends_runs_state ON kalends_runs (state, id)"
     " WHERE state <> 'scheduled' AND state <> 'succeeded'",
-    "CREATE INDEX kalends_runs_succeeded ON kalends_runs (task, id) WHERE state = 'succeeded'",
+    "CREATE INDEX kalends_runs_task ON kalends_runs (task, id) WHERE finished_at IS NOT NULL",
     "CREATE INDEX kalends_runs_finished ON kalends_runs (finished_at)"
     " WHERE finished_at IS NOT NULL",
     "CREATE UNIQUE INDEX kalends_runs_key ON kalends_runs (tenant, key) WHERE key IS NOT NULL",
