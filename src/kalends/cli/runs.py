@@ -367,7 +367,9 @@ def _checked(entry: dict[str, Any]) -> dict[str, Any]:
 def _expiry(text: str | None, times: Times) -> When | None:
     if text is None:
         return None
-    return read_duration(text) if is_duration(text) else times.last_instant(text)
+    # Bare digits could be seconds or a date, so a length needs its unit.
+    is_length = is_duration(text) and not text.strip().isdecimal()
+    return read_duration(text) if is_length else times.last_instant(text)
 
 
 def _times_of(desk: Desk, run: Run) -> Times:

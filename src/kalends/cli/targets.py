@@ -25,10 +25,14 @@ def resolve(desk: Desk, name: str, arguments: dict[str, Any]) -> Target | Templa
     tasks, entities = desk.core.tasks, desk.core.entities
     if name in tasks:
         return tasks[name].bind(**arguments)
-    if desk.has_code and name not in entities:
+    entity: Any = entities.get(name)
+    if entity is not None:
+        template: Template = entity.template(**arguments)
+        return template
+    if desk.has_code:
         hint = did_you_mean(name, [*tasks, *entities])
         raise InvalidInput(f"the application has no task or entity {name!r}{hint}")
-    return (Template if name in entities else Target)(check_key(name, "task"), _payload(arguments))
+    return Target(check_key(name, "task"), _payload(arguments))
 
 
 def warn_if_unchecked(desk: Desk) -> None:

@@ -14,7 +14,9 @@ from kalends.model.schedule import last_instant
 Ambiguous: TypeAlias = Literal["earlier", "later"] | None
 
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_PART = re.compile(r"(\d+(?:\.\d+)?) *([smhdw]) *", re.ASCII)
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
+_PART = re.compile(rf"{_NUMBER} *([smhdw]?)")
+_LENGTH = re.compile(rf"{_NUMBER}|({_NUMBER} *[smhdw] *)+")
 _RELATIVE = re.compile(r"(?:\+|in )(?P<ahead>.+)|(?P<back>.+) ago")
 _ZONE_NAME = re.compile(r" ([A-Z]{3,5}|[+-]\d\d(\d\d)?)$")
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -22,16 +24,15 @@ _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
 def read_duration(text: str) -> timedelta:
     """A number of seconds, or a length such as 90s, 15m or 1d12h."""
-    spelled = text.strip().lower()
-    spelled += "s" * spelled.replace(".", "", 1).isdecimal()
-    if not spelled or _PART.sub("", spelled):
+    if not is_duration(text):
         raise InvalidInput(f"{text!r:.60} is not a length of time such as 90s, 15m, 2h or 1d12h")
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(spelled))
+    parts = _PART.findall(text.lower())
+    seconds = sum(float(number) * _SECONDS[unit or "s"] for number, unit in parts)
     return to_timedelta(duration(seconds, "a length of time", least=0))
 
 
 def is_duration(text: str) -> bool:
-    return not _PART.sub("", text.strip().lower())
+    return bool(_LENGTH.fullmatch(text.strip().lower()))
 
 
 class Times:

@@ -17,7 +17,7 @@ from kalends.cli.schedules.applying import apply_all
 from kalends.cli.schedules.inspecting import filter_options, show_schedule
 from kalends.cli.targets import argument_option, resolve, warn_if_unchecked
 from kalends.cli.text import counted
-from kalends.cli.times import read_duration
+from kalends.cli.times import is_duration, read_duration
 from kalends.errors import InvalidInput, StateError
 from kalends.model.documents import schedule_from_json, schedule_to_json
 from kalends.model.records import Status
@@ -167,7 +167,7 @@ def _schedule(desk: Desk, entry: dict[str, Any]) -> Schedule:
         # Only dated times: a file that said "tomorrow" would mean something new each day.
         if isinstance(text := entry.get(name), str) and text[:4].isdecimal():
             entry[name] = desk.times(entry.get("zone")).day_or_instant(text)
-    if isinstance(jitter := entry.get("jitter"), str):
+    if isinstance(jitter := entry.get("jitter"), str) and is_duration(jitter):
         entry["jitter"] = read_duration(jitter)
     return schedule_from_json(entry, partial(resolve, desk))
 

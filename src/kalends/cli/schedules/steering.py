@@ -113,7 +113,7 @@ def trigger(key: str, tenant: str) -> None:
       kalends schedules trigger nightly
     """
     made = _desk_with(key, tenant).schedules.trigger(key, tenant=tenant)
-    work = f"run {made.id}" if isinstance(made, Run) else work_of(made)
+    work = f"run {made.id}" if isinstance(made, Run) else work_of(made) or "a row"
     report(made, f"Triggered {key}, which produced {work}.")
 
 
