@@ -6,7 +6,7 @@ other finds that it has been superseded, and does nothing.
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Machine:
     initial: str
     final: frozenset[str]
     autostart: bool
-    with_bodies: set[str] = field(default_factory=set)
+    with_bodies: set[str]
 
     @property
     def timer_task(self) -> str:

@@ -133,7 +133,7 @@ def _caller_of(body: Callable[..., Any], name: str) -> Callable[[Any, Context], 
     """A body takes the item and, if it wants, the context: in that order, unless annotated."""
     names = list(inspect.signature(body).parameters)
     try:
-        inspect.signature(body).bind(*names[:2] or [None])
+        inspect.signature(body).bind(*names[:2] or ["item"])
     except TypeError:
         raise InvalidInput(f"the body of {name} must take (item) or (item, ctx)") from None
     if Signature(name, body, {}).context_parameters == names[:1]:

@@ -65,7 +65,8 @@ class Workflow:
         if both := self.success & self.failure:
             raise InvalidInput(f"the state {min(both)!r} is in both success and failure")
         final = self.success | self.failure
-        machine = Machine(name, check_key(field, "field"), state_name(initial), final, autostart)
+        check_key(field, "field")
+        machine = Machine(name, field, state_name(initial), final, autostart, with_bodies=set())
         if machine.timer_task in core.tasks:
             raise Conflict(f"a workflow named {name!r} is already registered")
         if autostart and any(each.autostart and each.field == field for each in tracks.machines):

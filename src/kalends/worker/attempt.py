@@ -145,7 +145,9 @@ class Attempt:
     def _invoke(self) -> None:
         core, task = self.lease.presence.core, self.task
         arguments = task.signature.load(self.run.arguments)
-        if not self._needs_context():
+        if not self._is_wrapped():
+            if task.signature.context_parameters:
+                self._context_in(arguments)
             _finish(task.function(**arguments))
             return
         context = self._context_in(arguments)
@@ -160,8 +162,10 @@ class Attempt:
     def _invoke_async(self) -> Awaitable[object]:
         task = self.task
         arguments = task.signature.load(self.run.arguments)
-        if self._needs_context():
+        if self._is_wrapped():
             return self._invoke_async_in(self._context_in(arguments), arguments)
+        if task.signature.context_parameters:
+            self._context_in(arguments)
         call: Awaitable[object] = task.function(**arguments)
         return call
 
@@ -175,10 +179,9 @@ class Attempt:
             context.scope = core.scope and await enter_async(stack, core.scope())
             await self.task.function(**arguments)
 
-    def _needs_context(self) -> bool:
-        core, task = self.lease.presence.core, self.task
-        is_wrapped = core.scope or core.around_handlers or task.transactional
-        return bool(is_wrapped or task.signature.context_parameters)
+    def _is_wrapped(self) -> bool:
+        core = self.lease.presence.core
+        return bool(core.scope or core.around_handlers or self.task.transactional)
 
     def _context_in(self, arguments: dict[str, Any]) -> Context:
         context = Context(self)

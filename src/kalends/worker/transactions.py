@@ -1,11 +1,15 @@
 """The transaction that holds both a handler's writes and the ending of its run."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from kalends.db.borrowed import is_instance
 from kalends.db.database import Database
+from kalends.db.dialect import SQLITE
 from kalends.db.session import Session
 from kalends.errors import InvalidInput, StateError, StoreUnavailable
 from kalends.model.claimed import SUCCESS
@@ -14,6 +18,12 @@ from kalends.tasks.task import Task
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_MOST_OPEN = 24
+"""Fewer than a pool has connections, so that a handler can still make other calls."""
+_turnstiles: WeakKeyDictionary[Database, threading.Semaphore] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_turnstiles.clear)
 
 
 class Unit(NamedTuple):
@@ -78,7 +88,7 @@ class HandlerTransaction:
             raise StateError("ctx.tx ended with its handler")
         if self._unit is None:
             try:
-                self._unit = self._stack.enter_context(self._library.lend(self._db))
+                self._unit = self._stack.enter_context(self._lent_in_turn())
             except StoreUnavailable:
                 self.could_not_begin = True
                 raise
@@ -103,6 +113,13 @@ class HandlerTransaction:
         if stack is not None:
             error = error or _Abandoned()
             stack.__exit__(type(error), error, error.__traceback__)
+
+    @contextmanager
+    def _lent_in_turn(self) -> Iterator[Unit]:
+        # On SQLite they queue here, so that the renewal of leases is next for the write lock.
+        seats = threading.Semaphore(1 if self._db.dialect is SQLITE else _MOST_OPEN)
+        with _turnstiles.setdefault(self._db, seats), self._library.lend(self._db) as unit:
+            yield unit
 
 
 class _Abandoned(Exception):
