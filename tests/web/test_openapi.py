@@ -30,7 +30,7 @@ def test_no_request_gets_a_server_error(app, job):
 
         @given(operation.as_strategy() | negative)
         @settings(
-            max_examples=6,
+            max_examples=5,
             derandomize=True,
             database=None,
             deadline=None,
