@@ -30,6 +30,7 @@ def main():
     add("--store", choices=_STORES, help="one store instead of both")
     add("--seed", type=int, help="picks the faults, their victims and their lengths")
     add("--faults", type=int, help="the least number of faults")
+    add("--schedules", type=int, help="how many make up the bulk of the load")
     add("--at-once", type=int, help="the most faults in a round")
     add("--lease", type=float, help="in seconds")
     add("--allowance", type=float, help="the seconds beyond a lease that recovery may take")
@@ -44,7 +45,7 @@ def main():
 
 def _try(plan):
     say(f"{plan.store}, seed {plan.seed}, lease {plan.lease:g} s")
-    say("Faults so far, and how soon new work and interrupted work were done:")
+    say("Time, faults so far, and how soon new work and interrupted work were done:")
     started = time.monotonic()
     report = trial.run(plan, say)
     say(f"{plan.store}: {report.faults.total()} faults in {time.monotonic() - started:.0f} s")

@@ -1,6 +1,5 @@
 """Wrong clocks for chosen processes, through libfaketime. The machine's clock is never touched."""
 
-import time
 from pathlib import Path
 
 
@@ -22,11 +21,8 @@ class SteppedClock:
         self._offset = 0
         self.step(0)
 
-    def now(self):
-        return time.time() + self._offset
-
     def step(self, seconds):
-        self._offset += round(seconds)
+        self._offset += seconds
         draft = self._file.with_suffix(".new")
         draft.write_text(f"{self._offset:+d}\n")
         draft.chmod(0o644)

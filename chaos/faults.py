@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import psycopg
@@ -110,10 +111,12 @@ def run_keeps_crashing(stage, random):
     within(60 * stage.lease, lambda: stage.app.runs.get(run).state == "failed")
 
 
-@fault(needs="helper", weight=0.3)
+@fault(needs="database", weight=0.2)
 def preloaded_gunicorn(stage, random):
     bind = f"unix:{stage.folder}/gunicorn.sock"
-    with stage.fleet.helper("gunicorn", "-c", "python:chaos.preloaded", "-b", bind) as master:
+    # On the true clock, since gunicorn's time.sleep raises under libfaketime.
+    command = ("gunicorn", "-c", "python:chaos.preloaded", "-b", bind)
+    with stage.fleet.helper(*command, LD_PRELOAD="") as master:
         has_forked = within(60, lambda: f"gunicorn-{master.pid}" in stage.journal.sprung)
         _hold(stage, random)
     return has_forked
@@ -146,10 +149,13 @@ def database_clock_back_an_hour(stage, random):
     time.sleep(1)
 
 
-@fault(needs="database", weight=0.5)
-def database_clock_forward(stage, random):
-    stage.clock.step(3 * stage.lease)
-    time.sleep(1)
+@fault(needs="database", weight=0.3)
+def database_clock_forward_and_back(stage, random):
+    step = ceil(1.5 * stage.lease)
+    stage.clock.step(step)
+    time.sleep(1.5)
+    stage.clock.step(-step)
+    time.sleep(step + 1)  # Nothing new comes due until the clock is back where it was.
 
 
 # PostgreSQL

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager, suppress
 
+from chaos.nursery import Nursery
 from tests.support.helpers import ROOT
 
 WORKER = ("kalends", "worker", "chaos.worker:app", "--grace", "1")
@@ -22,6 +23,8 @@ class Fleet:
         self._folder = folder
         self._urls = urls
         self._env = os.environ | {"CHAOS_FOLDER": str(folder)} | env
+        self._log = (folder / "processes.log").open("a")
+        self._nursery = Nursery(cwd=ROOT, env=self._env, stderr=self._log)
         self._next_env = {}
         self._stopped = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
@@ -37,6 +40,8 @@ class Fleet:
         for worker in self.workers:
             worker.kill()
             worker.wait()
+        self._nursery.close()
+        self._log.close()
 
     def replace(self, place, **env):
         """Stop a worker gracefully, and start the next in its place with this environment."""
@@ -50,9 +55,9 @@ class Fleet:
                 worker.send_signal(number)
 
     @contextmanager
-    def helper(self, *arguments):
+    def helper(self, *arguments, **env):
         """Another program beside the workers. It is killed at the end, with all its children."""
-        process = self._start(arguments, self._urls[0], process_group=0)
+        process = self._start(arguments, self._urls[0], env)
         try:
             yield process
         finally:
@@ -71,14 +76,15 @@ class Fleet:
         env = {"CHAOS_TRAPS": str(self._folder / "traps"), **self._next_env.pop(place, {})}
         return self._start(WORKER, self._urls[place % len(self._urls)], env)
 
-    def _start(self, arguments, url, env=None, **options):
-        with open(self._folder / "processes.log", "a") as log:
-            return subprocess.Popen(
-                [sys.executable, "-m", *map(str, arguments)],
-                cwd=ROOT,
-                env={**self._env, **(env or {}), "KALENDS_URL": url}
-                | {"CHAOS_RELEASE": str(self.release)},
-                stdout=log,
-                stderr=log,
-                **options,
-            )
+    def _start(self, arguments, url, env):
+        arguments = list(map(str, arguments))
+        env = env | {"KALENDS_URL": url, "CHAOS_RELEASE": str(self.release)}
+        if "LD_PRELOAD" not in env:
+            return self._nursery.start(arguments, env)
+        return subprocess.Popen(
+            [sys.executable, "-m", *arguments],
+            cwd=ROOT,
+            env=self._env | env,
+            stderr=self._log,
+            process_group=0,
+        )

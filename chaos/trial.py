@@ -67,7 +67,7 @@ def run(plan, say=lambda text: None):
         with stage.fleet.helper("chaos.writers", "steady", 1, 0.05):
             _recovery(stage)
             _play(stage, report, say)
-        last = int(stage.clock.now())
+        last = int(time.time())
         _drain(stage, last)
         stage.fleet.stop()
         tables = checker.Tables.read(stage.url, last)
@@ -110,9 +110,9 @@ def _compatible(kinds, most):
 
 
 def _play(stage, report, say):
-    plan = stage.plan
+    plan, started = stage.plan, time.monotonic()
     for is_owed, faults in rounds(plan):
-        has_slots = _slots(stage, int(stage.clock.now())) >= plan.slots
+        has_slots = _slots(stage, int(time.time())) >= plan.slots
         if not is_owed and has_slots and report.faults.total() >= plan.faults:
             return
         with ThreadPoolExecutor(len(faults)) as pool:
@@ -121,7 +121,7 @@ def _play(stage, report, say):
         report.faults.update(struck)
         report.recoveries.append(recovery := _recovery(stage))
         line = f"{recovery[0]:.1f} s and {recovery[1]:.1f} s after {', '.join(struck)}"
-        say(f"{report.faults.total():4} {line}")
+        say(f"{time.monotonic() - started:4.0f} s {report.faults.total():4}: {line}")
         if max(recovery) > plan.lease + plan.allowance:
             report.violations.append((checker.SLOW, line))
 
@@ -132,7 +132,7 @@ def _strike(stage, kind, random):
 
 
 def _recovery(stage):
-    journal, started, now = stage.journal, time.monotonic(), stage.clock.now()
+    journal, started, now = stage.journal, time.monotonic(), time.time()
     under_way = journal.under_way.copy()
     seconds = {}
 

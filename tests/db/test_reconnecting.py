@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import socket
 import threading
 
 import pytest
@@ -77,6 +78,15 @@ def test_one_silent_connection_condemns_the_idle_ones(proxy):
         session.now()
     with db.session() as session:
         assert session.value("SELECT 1") == 1
+    db.close()
+
+
+def test_both_ends_of_a_patient_transaction_watch_for_a_dead_machine(proxy):
+    db = Database(parse_url(proxy.url), Migrations())
+    with db.transaction(patient=True) as session:
+        assert session.value("SHOW tcp_keepalives_idle") == "10"
+        with socket.socket(fileno=socket.dup(session.link.connection.fileno())) as ours:
+            assert ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 5
     db.close()
 
 

@@ -24,6 +24,11 @@ _SETTINGS = """;
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
     SET LOCAL idle_in_transaction_session_timeout = {0}; SET LOCAL lock_timeout = {0}"""
 
+# A patient transaction has no timeout, so each end must notice by itself that the other's machine
+# has gone. The system's default is to wait two hours.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
+_PATIENT_SETTINGS = "".join(f"; SET LOCAL tcp_{name} = {n}" for name, n in _KEEPALIVES.items())
+
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -51,6 +56,7 @@ class PostgresLink:
             settings: dict[str, Any] = {
                 "connect_timeout": max(2, min(_CONNECT_SECONDS, round(patience))),
                 "fallback_application_name": "kalends",
+                **_KEEPALIVES,
                 **conninfo_to_dict(address.location),
                 "client_encoding": "utf8",
             }
@@ -85,7 +91,8 @@ class PostgresLink:
 
     def begin(self, *, patient: bool) -> None:
         # The timeouts free the rows of a process that was frozen in mid-transaction.
-        self.run(_BEGIN if patient else _BEGIN + _SETTINGS.format(round(self._patience * 1000)), {})
+        settings = _PATIENT_SETTINGS if patient else _SETTINGS.format(round(self._patience * 1000))
+        self.run(_BEGIN + settings, {})
         self.connection.patience = None if patient else self._patience
 
     def commit(self) -> None:
