@@ -94,6 +94,11 @@ class Context:
         return self._run.attempts + 1
 
     @property
+    def lost_leases(self) -> int:
+        """How many workers in a row died or stalled while holding this run."""
+        return self._run.lost
+
+    @property
     def now(self) -> datetime:
         """The time by the database's clock, or the test clock."""
         return to_datetime(self._running.now())
