@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 from inspect import isawaitable
 
@@ -123,7 +124,15 @@ def test_kalends_writes_first_and_the_caller_rolls_back(app, job, caller):
     caller.call(app, "schedules.put", Schedule("n", job, Daily("02:00")))
     caller.call(app, "schedules.pause", "n")
     caller.call(app, "schedules.trigger", "n")
+    caller.call(app, "schedules.resume", "n")
+    caller.call(app, "schedules.reschedule", "n", Daily("03:00"))
+    caller.call(app, "schedules.pause_many", prefix="n")
+    caller.call(app, "schedules.retire", "n")
+    caller.call(app, "schedules.delete", "n")
+    caller.call(app, "runs.reschedule", "a", timedelta(days=1), expires=timedelta(hours=1))
     caller.call(app, "runs.cancel", "a")
+    caller.call(app, "runs.delete", "a")
+    caller.call(app, "runs.cancel_many", prefix="c")
     caller.rollback()
     assert (app.runs.count(), app.schedules.count()) == (0, 0)
 

@@ -16,6 +16,7 @@ from kalends import (
     Scheduler,
     StoreError,
 )
+from kalends.errors import StoreUnavailable
 from kalends.testing import sandbox
 from tests.entities import books
 from tests.entities.books import Bill, create_tables, engine_for
@@ -276,3 +277,20 @@ def test_registering_connects_to_nothing_and_follows_a_sandbox(tmp_path):
         next_day(app, clock)
         assert sql(scratch, "SELECT kind FROM bills") == [("a",)]
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_connection_lost_while_inserting_counts_as_no_failure(app, clock, url, bills):
+    sql(
+        url,
+        """CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(30); END';
+        CREATE TRIGGER hang_up BEFORE INSERT ON bills EXECUTE FUNCTION hang_up()""",
+    )
+    app.schedules.put(Schedule("n", bills.template(kind="a"), Daily("02:00")))
+    with pytest.raises(StoreUnavailable):
+        next_day(app, clock)
+    assert not app.schedules.get("n").note
+    sql(url, "DROP TRIGGER hang_up ON bills")
+    clock.play(app, timedelta(minutes=1))
+    assert sql(url, "SELECT kind FROM bills") == [("a",)]

@@ -173,3 +173,16 @@ def test_what_cannot_be_transactional_is_refused(app):
         app.task("a", transactional="peewee")(lambda: None)
     with pytest.raises(InvalidInput, match="plain def"):
         app.task("b", transactional="django")(asyncio.sleep)
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_the_holder_of_the_write_lock_outlives_its_lease(app, clock, charges):
+    @app.task(transactional=True)
+    def long(ctx: Context):
+        ctx.tx.execute(CHARGE)
+        clock.advance(timedelta(minutes=5))
+        assert not ctx.cancelled
+
+    app.runs.add(long)
+    app.settle(raises=True)
+    assert charges() == 1

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
-from kalends import Context, Daily, Goto, InvalidInput, NotFound, Schedule, StateError
+from kalends import SLOT, Context, Daily, Goto, InvalidInput, NotFound, Schedule, StateError
 from tests.entities import books
 from tests.entities.books import Bill, engine_for
 from tests.support.helpers import sql, story, utc
@@ -360,3 +360,14 @@ def test_states_may_be_an_enums_members(app, url):
         [("SHUT",)],
         ["OPEN", "SHUT"],
     )
+
+
+def test_a_key_is_the_same_in_each_of_its_forms(app, clock, url):
+    sql(url, "CREATE TABLE nights (n int, at timestamptz, state text, PRIMARY KEY (n, at))")
+    nights = app.entity("Night", table="nights")
+    flow = app.workflow("f", tracks=nights, field="state", initial="new", success="done")
+    flow.state("new")(lambda item: None)
+    app.schedules.put(Schedule("n", nights.template(n=1, at=SLOT), Daily("02:00")))
+    clock.play(app, DAY, raises=True)
+    flow.advance(("1", "2027-03-02T03:00:00+01:00"), "done")
+    assert path(flow, app.schedules.history("n")[0].row) == ["new", "done"]

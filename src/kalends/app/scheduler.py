@@ -25,6 +25,7 @@ from kalends.entities.entity import Entity, table_for
 from kalends.entities.workflow import Workflow, WorkflowOptions
 from kalends.errors import Conflict, InvalidInput, StoreError
 from kalends.instants import DAY, SECOND, duration, to_datetime, to_micros
+from kalends.limits import check_key
 from kalends.model.events import Event
 from kalends.model.policies import Backoff, BackoffLike, Retention
 from kalends.model.records import WorkerInfo
@@ -162,9 +163,9 @@ class Scheduler:
 
         For one with no model, give `table="name"`. It must be in Kalends' own database.
         """
-        entity = Entity(self.core, name, table_for(model, table))
-        if name in self.core.entities:
+        if check_key(name, "an entity's name") in self.core.entities:
             raise Conflict(f"an entity named {name!r} is already registered")
+        entity = Entity(self.core, name, table_for(model, table))
         self.core.entities = {**self.core.entities, name: entity}
         return entity
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -31,11 +32,14 @@ class ConnectionThread:
         return await asyncio.wrap_future(self._submit(call))
 
     async def finish(self, call: Callable[[], object]) -> None:
-        """Make a last call, which cancelling the caller does not stop."""
+        """Make a last call, and see it through even if cancelled: it may be a commit."""
         last = asyncio.wrap_future(self._submit(call))
         self._is_stopped = True
         self._jobs.put(None)
-        await asyncio.shield(last)
+        while not last.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([last])
+        last.result()
 
     def _submit(self, call: Callable[[], R]) -> Future[R]:
         if self._is_stopped:

@@ -162,7 +162,8 @@ def _note_saved(*, instance: Any, update_fields: Any = None, **_: object) -> Non
     if (saved := getattr(instance._state, "kalends_saved", None)) is not None:
         for field in instance._meta.concrete_fields:
             if not update_fields or {field.name, field.attname} & update_fields:
-                saved[field.attname] = deepcopy(getattr(instance, field.attname))
+                value = getattr(instance, field.attname)
+                saved[field.attname] = deepcopy(value) if isinstance(value, dict | list) else value
 
 
 def _member(field: Any) -> Member:

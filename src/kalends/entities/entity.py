@@ -12,7 +12,6 @@ from kalends.entities.plain_table import PlainTable, no_such_table
 from kalends.entities.shape import Shape, Values
 from kalends.entities.table import Record, Table
 from kalends.errors import InvalidInput, KalendsError, StoreError, StoreUnavailable
-from kalends.limits import check_key
 from kalends.model.targets import Template
 from kalends.operations.core import Core, Made
 from kalends.store import app_tables
@@ -27,7 +26,7 @@ class Entity:
     """What `app.entity` returns."""
 
     def __init__(self, core: Core, name: str, table: Table) -> None:
-        self.name = check_key(name, "an entity's name")
+        self.name = name
         self.table = table
         self.machines: list[Machine] = []
         """The workflows that track it."""

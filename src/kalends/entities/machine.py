@@ -95,7 +95,7 @@ class Machine:
         """Start new rows, whose fields hold `values`. Returns the first run of each."""
         heritages = slots or [heritage_of("", session.now())] * len(keys)
         moves = [
-            Move(shape.key_text(key) or "", None, self.known(value), heritage)
+            Move(shape.row_key(key), None, self.known(value), heritage)
             for key, value, heritage in zip(keys, values, heritages, strict=True)
         ]
         if former := workflows.places(session, self.name, [move.row_key for move in moves]):
@@ -142,8 +142,8 @@ class Machine:
 
     def _awaits(self, place: Place | None, move: Move) -> bool:
         """Whether the run that this move would add is there already."""
-        is_due = place is not None and place.run_state == State.SCHEDULED
-        return is_due and place is not None and place.run.task == self.task_of(move.to_state)
+        wanted = (State.SCHEDULED, self.task_of(move.to_state))
+        return place is not None and (place.run_state, place.run.task) == wanted
 
 
 def heritage_of(tenant: str, now: Micros) -> Produced:

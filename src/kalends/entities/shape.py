@@ -69,12 +69,13 @@ class Shape:
 
     def load(self, payload: str, slot: Produced | None) -> tuple[Values, list[str]]:
         """A row's values by attribute, and the members that the table no longer has."""
-        stored = json.loads(payload)
-        lost = [] if stored.keys() <= self._writable else sorted(stored.keys() - self._writable)
-        for name in lost:
-            del stored[name]
-        varying = self._take_varying(stored, slot) if may_have_placeholders(payload) else {}
-        values = self._codec.load(_compact(stored) if lost or varying else payload) | varying
+        values, lost = self._load_fixed(payload), list[str]()
+        if values is None:
+            stored = json.loads(payload)
+            lost = sorted(stored.keys() - self._writable)
+            kept = {name: value for name, value in stored.items() if name not in lost}
+            varying = self._take_varying(kept, slot)
+            values = self._codec.load(_compact(kept)) | varying
         for name in self._special.intersection(values):
             member, value = self.members[name], values.pop(name)
             if isinstance(value, datetime) and value.tzinfo:
@@ -98,9 +99,25 @@ class Shape:
         if len(parts) != len(self.key) or None in parts:
             raise InvalidInput(f"{key!r:.60} is neither a saved row of {self.name} nor its key")
         named = zip(self.key, parts, strict=True)
-        given = {name: self._converted(name, part) for name, part in named}
+        given = {name: self._key_part(name, part) for name, part in named}
         typed = self._codec.load(self._codec.dump(given))
-        return {name: typed[name] for name in self.key}
+        return {name: _in_utc(typed[name]) for name in self.key}
+
+    def row_key(self, key: object) -> str:
+        """The one text for a primary key, in whatever form it is given."""
+        return self.key_text(list(self.typed_key(key).values())) or ""
+
+    def _key_part(self, name: str, part: object) -> object:
+        is_digits = self.members[name].type is int and isinstance(part, str) and part.isdecimal()
+        return int(str(part)) if is_digits else self._converted(name, part)
+
+    def _load_fixed(self, payload: str) -> Values | None:
+        """The quick way, for a template that has no placeholder and still fits."""
+        try:
+            values = None if may_have_placeholders(payload) else self._codec.load(payload)
+        except InvalidInput:
+            return None
+        return values if values and values.keys() <= self._writable else None
 
     def _check_names(self, values: Values, filled: Collection[str]) -> None:
         named: dict[str, str] = {}
@@ -169,6 +186,10 @@ def key_if_model(value: Any) -> Any:
     if key is None:
         raise InvalidInput(f"this {type(value).__name__} is not saved yet: save or flush it first")
     return key
+
+
+def _in_utc(value: object) -> object:
+    return value.astimezone(UTC) if isinstance(value, datetime) and value.tzinfo else value
 
 
 def _value_of(placeholder: Placeholder, kind: Any, slot: Produced) -> object:

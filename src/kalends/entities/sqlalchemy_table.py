@@ -168,7 +168,11 @@ class ModelTable(_SqlAlchemyTable):
             *mapper.dispatch.after_insert,
             *mapper.class_manager.dispatch.init,
             *session.dispatch.before_flush,
-            *session.dispatch.after_flush,
+            *(
+                each
+                for each in session.dispatch.after_flush
+                if getattr(each, "__module__", "") != __name__
+            ),
         )
         is_heard = any(getattr(each, "__name__", "") != "_event_on_init" for each in listeners)
         is_special = mapper.inherits or mapper.validators or mapper.version_id_col is not None

@@ -29,9 +29,9 @@ class HeldRow:
     def __init__(self, machine: Machine, table: Table, unit: Unit, row: object) -> None:
         self.shape = shape = table.shape(unit.session)
         machine.check(shape)
-        key = shape.typed_key(table.key_of(row, shape))
-        self.row_key = shape.key_text(list(key.values())) or ""
-        self.item = table.lock(unit, key)
+        key = table.key_of(row, shape)
+        self.row_key = shape.row_key(key)
+        self.item = table.lock(unit, shape.typed_key(key))
         self.place = machine.place_of(unit.session, self.row_key)
         self.session = unit.session
         self._machine = machine

@@ -132,8 +132,7 @@ class Workflow:
         table = self._entity.table
         with self._core.db.session(tx) as session:
             shape = table.shape(session)
-            key = shape.typed_key(table.key_of(row, shape))
-            moves = workflows.trail(session, self.name, shape.key_text(list(key.values())) or "")
+            moves = workflows.trail(session, self.name, shape.row_key(table.key_of(row, shape)))
         return [Transition(left, entered, to_datetime(at), run) for left, entered, at, run in moves]
 
     def __repr__(self) -> str:

@@ -3,9 +3,8 @@
 import logging
 import random
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
-from functools import partial
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack
 from time import monotonic
 from typing import Any, Literal, TypeAlias
 
@@ -81,7 +80,8 @@ class Attempt:
         return self.lease.presence.now()
 
     def is_cancelled(self) -> bool:
-        if self.stop or self.lease.timer() > self.lease.good_until:
+        is_safe = self._transaction is not None and self._transaction.keeps_others_out
+        if self.stop or (self.lease.timer() > self.lease.good_until and not is_safe):
             self._noticed = True
         return self._noticed or self.is_overdue()
 
@@ -155,7 +155,7 @@ class Attempt:
             for around in core.around_handlers:
                 stack.enter_context(around(context))
             if isinstance(task, TransactionalTask):
-                stack.enter_context(self._transacting(task, context))
+                stack.enter_context(self._transaction_for(task, context).around())
             context.scope = core.scope and enter(stack, core.scope())
             _finish(task.function(**arguments))
 
@@ -175,7 +175,8 @@ class Attempt:
             for around in core.around_handlers:
                 stack.enter_context(around(context))
             if isinstance(self.task, TransactionalTask):
-                await stack.enter_async_context(self._transacting_async(self.task, context))
+                transaction = self._transaction_for(self.task, context)
+                await stack.enter_async_context(transaction.around_async())
             context.scope = core.scope and await enter_async(stack, core.scope())
             await self.task.function(**arguments)
 
@@ -188,53 +189,21 @@ class Attempt:
         arguments.update(dict.fromkeys(self.task.signature.context_parameters, context))
         return context
 
-    @contextmanager
-    def _transacting(self, task: TransactionalTask[..., Any], context: Context) -> Iterator[None]:
-        transaction = self._new_transaction(task, context)
-        if task.library.is_implicit:
-            transaction.begin()
-        try:
-            yield
-        except BaseException as error:
-            self._end_transaction(transaction, error)
-            raise
-        self._end_transaction(transaction, None)
-
-    @asynccontextmanager
-    async def _transacting_async(
-        self, task: TransactionalTask[..., Any], context: Context
-    ) -> AsyncIterator[None]:
-        from kalends.db.borrowed_awaited import Awaited, ConnectionThread
-
-        transaction, thread = self._new_transaction(task, context), ConnectionThread()
-        try:
-            transaction.awaited = Awaited((await thread.run(transaction.begin)).tx, thread)
-            yield
-        except BaseException as error:
-            await thread.finish(partial(self._end_transaction, transaction, error))
-            raise
-        await thread.finish(partial(self._end_transaction, transaction, None))
-
-    def _new_transaction(
+    def _transaction_for(
         self, task: TransactionalTask[..., Any], context: Context
     ) -> HandlerTransaction:
-        self._transaction = HandlerTransaction(self.lease.presence.core.db, task.library)
+        db = self.lease.presence.core.db
+        self._transaction = HandlerTransaction(db, task.library, self._commit)
         context.transaction = self._transaction
         return self._transaction
 
-    def _end_transaction(
-        self, transaction: HandlerTransaction, error: BaseException | None
-    ) -> None:
+    def _commit(self, transaction: HandlerTransaction, wait: Wait | None) -> None:
         """Commit only if the handler has done its work, in time, and the run is still ours."""
-        try:
-            if error is None or isinstance(error, Wait):
-                if error:
-                    transaction.ending = _waiting(error)
-                may_commit = not (self._noticed or self.is_overdue())
-                if not (may_commit and transaction.commit(self.run.id, self.lease.terms.token)):
-                    self._noticed = True  # So that what is undone is never called a success.
-        finally:
-            transaction.close(error)
+        if wait:
+            transaction.ending = _waiting(wait)
+        may_commit = not (self._noticed or self.is_overdue())
+        if not (may_commit and transaction.commit(self.run.id, self.lease.terms.token)):
+            self._noticed = True  # So that what is undone is never called a success.
 
     def _conclude(self, error: BaseException | None) -> None:
         self.seconds = monotonic() - (self.started or 0)

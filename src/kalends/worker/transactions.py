@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ from kalends.db.session import Session
 from kalends.errors import InvalidInput, StateError, StoreUnavailable
 from kalends.model.claimed import SUCCESS
 from kalends.store import claims
+from kalends.tasks.signals import Wait
 from kalends.tasks.task import Task
 
 P = ParamSpec("P")
@@ -65,13 +67,19 @@ class TransactionalTask(Task[P, R]):
 class HandlerTransaction:
     """Begins when it is first needed, since on SQLite it holds the one write lock."""
 
-    def __init__(self, db: Database, library: Library) -> None:
+    def __init__(
+        self,
+        db: Database,
+        library: Library,
+        on_return: "Callable[[HandlerTransaction, Wait | None], None]",
+    ) -> None:
+        """`on_return` is called if the handler does not fail, and may then call `commit`."""
         self.could_not_begin = False
         self.is_committed = False
         self.ending = SUCCESS
         """What becomes of the run when the transaction commits."""
-        self.awaited: Any = None
-        """For an `async def`, the form in which it gets the transaction."""
+        self._awaited: Any = None
+        self._on_return = on_return
         self._db = db
         self._library = library
         self._stack: ExitStack | None = ExitStack()
@@ -81,7 +89,36 @@ class HandlerTransaction:
     def tx(self) -> Any:
         if self._stack is None:
             return None
-        return self.awaited or self.begin().tx
+        return self._awaited or self.begin().tx
+
+    @property
+    def keeps_others_out(self) -> bool:
+        """Whether it holds SQLite's write lock: no lease can be renewed then, nor taken away."""
+        return self._unit is not None and self._stack is not None and self._db.dialect is SQLITE
+
+    @contextmanager
+    def around(self) -> Iterator[None]:
+        if self._library.is_implicit:
+            self.begin()
+        try:
+            yield
+        except BaseException as error:
+            self._end(error)
+            raise
+        self._end(None)
+
+    @asynccontextmanager
+    async def around_async(self) -> AsyncIterator[None]:
+        from kalends.db.borrowed_awaited import Awaited, ConnectionThread
+
+        thread = ConnectionThread()
+        try:
+            self._awaited = Awaited((await thread.run(self.begin)).tx, thread)
+            yield
+        except BaseException as error:
+            await thread.finish(partial(self._end, error))
+            raise
+        await thread.finish(partial(self._end, None))
 
     def begin(self) -> Unit:
         if self._stack is None:
@@ -107,12 +144,15 @@ class HandlerTransaction:
             self.is_committed = True
         return bool(held)
 
-    def close(self, error: BaseException | None) -> None:
-        """Roll back whatever has not been committed."""
-        stack, self._stack = self._stack, None
-        if stack is not None:
-            error = error or _Abandoned()
-            stack.__exit__(type(error), error, error.__traceback__)
+    def _end(self, error: BaseException | None) -> None:
+        try:
+            if error is None or isinstance(error, Wait):
+                self._on_return(self, error)
+        finally:
+            stack, self._stack = self._stack, None
+            if stack is not None:  # This rolls back whatever has not been committed.
+                error = error or _Abandoned()
+                stack.__exit__(type(error), error, error.__traceback__)
 
     @contextmanager
     def _lent_in_turn(self) -> Iterator[Unit]:
