@@ -88,3 +88,25 @@ def test_two_definitions_of_one_key_are_refused(app, job):
     app.declare(*[Schedule("s", job, Daily("02:00"))] * 2)
     with pytest.raises(Conflict, match="'s'"):
         app.declare(Schedule("s", job, Daily("03:00")))
+
+
+def test_put_adopts_an_orphan(deploy, clock, seen):
+    deploy("02:00").close()
+    app = deploy(None)
+    side_by_side(clock, 2, app)
+    adopted = app.schedules.put(app.schedules.get("s").definition)
+    side_by_side(clock, 20, app)
+    assert (adopted.status, adopted.declared, seen) == ("active", False, ["02 02:00"])
+
+
+def test_one_that_returns_does_not_backfill_again(make_app):
+    calls = []
+    for _ in range(2):
+        app = make_app()
+        options = {"misfire": EverySlot(), "backfill_from": utc("2027-02-27T00:00")}
+        app.declare(
+            Schedule("s", app.task("t")(lambda: calls.append(1)), Daily("02:00"), **options)
+        )
+        app.settle()
+        app.schedules.delete("s")
+    assert len(calls) == 3

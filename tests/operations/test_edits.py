@@ -1,5 +1,6 @@
+import random
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
@@ -135,3 +136,52 @@ def test_armed_slots_follow_a_change_of_zone_rules(app, url, make_app, clock, jo
     make_app().settle()
     assert app.schedules.get("s").next_at == utc("2027-03-02T13:00")
     assert story(app, "s") == [("produced", 1)]
+
+
+def test_an_edit_that_ignored_the_period_is_still_counted_in_it(app, job, seen, edit, until):
+    app.schedules.put(Schedule("s", job, Daily("02:00")))
+    until("2027-03-02T02:10")
+    app.schedules.reschedule("s", Daily("05:00"), mode="from_now")
+    until("2027-03-02T02:20")
+    edit(Daily("02:00"))
+    until("2027-03-03T23:00")
+    assert times(seen) == ["02 02:00", "03 02:00"]
+
+
+def test_a_calendar_is_not_credited_with_slots_from_before_its_time(app, job, seen, edit, until):
+    app.schedules.put(Schedule("s", job, Cron("0 9 20 * *"), backfill_from=utc("2027-03-01T00:00")))
+    until("2027-03-03T00:00")
+    edit(Monthly(2, "09:00"))
+    edit(Monthly(15, "09:00"))
+    until("2027-03-31T00:00")
+    assert times(seen) == ["15 09:00"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_run_of_edits_gives_each_day_one_slot(app, clock, job, seen, seed):
+    rng = random.Random(seed)
+    zones = ["Asia/Tokyo", "Europe/Berlin", "UTC", "America/New_York"]
+    for _ in range(60):
+        when = Daily(f"{rng.randrange(24)}:00")
+        app.schedules.put(Schedule("s", job, when, zone=rng.choice(zones), misfire=EverySlot()))
+        clock.play(app, rng.choice([0.1, 0.1, 3, 11]) * HOUR)
+    app.schedules.put(Schedule("s", job, Daily("12:00"), misfire=EverySlot()))
+    clock.play(app, 3 * DAY)
+    first, last = seen[0].local_slot.date(), seen[-1].local_slot.date()
+    assert len(seen) == (last - first).days + 1
+    assert app.schedules.get("s").status == "active"
+
+
+def test_renewing_one_that_ran_out_keeps_the_period(app, job, seen, until):
+    app.schedules.put(Schedule("s", job, Monthly(2, "09:00"), until=date(2027, 3, 31)))
+    until("2027-03-10T00:00")
+    renewed = app.schedules.put(Schedule("s", job, Monthly(15, "09:00")))
+    assert (renewed.status, renewed.next_at) == ("active", utc("2027-04-15T09:00"))
+
+
+def test_lowering_max_runs_retires_at_once_and_only_once(app, clock, job):
+    app.schedules.put(Schedule("s", job, Every(hours=1)))
+    clock.play(app, 2 * HOUR)
+    for most in (2, 1):
+        assert app.schedules.put(Schedule("s", job, Every(hours=1), max_runs=most)).next_at is None
+    assert story(app, "s") == [("produced", 1), ("produced", 1), ("retired", 1)]

@@ -136,3 +136,48 @@ def test_load_returns_what_it_added_and_never_half_loads(app, tmp_path):
     with pytest.raises(InvalidInput, match="day_first"):
         app.holidays.load("company", file)
     assert list(app.holidays.labels("company").values()) == ["May Day", "Kept"]
+
+
+def test_discarding_a_backlog_spares_what_is_deferred(app, clock, job, seen):
+    schedule = Schedule("s", job, Daily("09:00", weekdays="wed"), exclude=[FREEZE])
+    app.schedules.put(schedule)
+    clock.play(app, 2 * DAY)
+    assert app.schedules.put(replace(schedule, name="Renamed")).next_at == utc("2027-03-10T09:00")
+    assert app.schedules.reevaluate("s").discarded == 0
+    clock.play(app, 3 * DAY)
+    assert [c.slot.day for c in seen] == [3]
+
+
+def test_the_last_run_closes_what_was_deferred(app, clock, job):
+    options = {"exclude": [FREEZE], "misfire": EverySlot(), "max_runs": 2}
+    app.schedules.put(Schedule("s", job, Daily("09:00"), **options))
+    clock.play(app, 6 * DAY)
+    said = [app.schedules.why("s", utc(f"2027-03-0{day}T09:00")) for day in (3, 4, 5)]
+    assert [each.verdict for each in said] == ["produced", "skipped", "not_a_slot"]
+    assert "max_runs" in str(said[2])
+    assert [run.slot.day for run in app.schedules.backfill("s", march(2), march(9))] == [4]
+
+
+def test_an_exclusion_added_in_a_halt_applies_to_the_replay(app, clock, job, seen):
+    schedule = Schedule("s", job, Daily("09:00"), misfire=CatchUp(2, 99 * DAY))
+    app.schedules.put(schedule)
+    clock.advance(4 * DAY)
+    app.settle()
+    app.schedules.put(replace(schedule, exclude=[Exclusion(march(3), march(4))]))
+    app.schedules.resume("s")
+    app.settle()
+    assert [c.slot.day for c in seen] == [2, 5]
+
+
+@pytest.mark.parametrize(("nth", "today", "holiday"), [(-1, 30, 31), (2, 2, 2)])
+def test_editing_a_list_neither_loses_nor_doubles_a_monthly_slot(
+    app, clock, job, seen, nth, today, holiday
+):
+    app.holidays.add("company", date(2027, 12, 25))
+    app.schedules.put(
+        Schedule("s", job, BusinessDays("09:00", holidays=Holidays("company"), nth=nth))
+    )
+    clock.play(app, (today - 1) * DAY)
+    app.holidays.add("company", march(holiday))
+    clock.play(app, (32 - today) * DAY)
+    assert [c.slot.day for c in seen] == [today]

@@ -247,3 +247,28 @@ def test_no_lock_is_held_while_it_is_asked(app, clock, hourly):
     hourly.fault = meddling
     clock.play(app, HOUR)
     assert (app.schedules.get("s").status, log_of(app, "s")) == ("paused", [])
+
+
+def test_a_wrong_config_can_be_mended_and_nothing_is_lost(app, clock, job, hourly, seen):
+    schedule = Schedule("s", job, HOURLY, misfire=EverySlot())
+    app.schedules.put_many([schedule, replace(schedule, key="t")])
+    hourly.fault = lambda ask: ask.after + HOUR if ask.config == "right" else down(ask)
+    clock.advance(3 * HOUR)
+    with pytest.raises(ProviderError, match="from_now"):
+        app.schedules.put(replace(schedule, when=Every(hours=1)))
+    result = app.schedules.reschedule("t", Every(hours=1), mode="from_now")
+    assert (result.discarded, result.exact) == (1, False)
+    app.schedules.put(replace(schedule, when=Provider("hourly", "right")))
+    app.settle()
+    assert [c.slot.hour for c in seen] == [13, 14, 15]
+
+
+def test_a_new_calendar_takes_over_where_a_removed_provider_left_off(
+    app, make_app, clock, job, hourly, seen
+):
+    schedule = Schedule("s", job, HOURLY, misfire=EverySlot())
+    app.schedules.put(schedule)
+    clock.advance(6 * HOUR)
+    make_app().schedules.put(replace(schedule, when=Every(hours=2)))
+    app.settle()
+    assert [c.slot.hour for c in seen] == [13, 14, 16, 18]

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -193,6 +194,7 @@ def test_a_local_time_is_kept_as_typed(app, job):
         ({"tenant": None}, "tenant"),
         ({"expires": -HOUR}, "before the run is due"),
         ({"at": HOUR, "expires": datetime(2027, 3, 1, 12, 30, tzinfo=UTC)}, "before the run"),
+        ({"at": datetime(9998, 1, 1, tzinfo=UTC), "expires": 99_999 * HOUR}, "year 9998"),
         ({"replace": True}, "needs the key"),
         ({"tx": object()}, "tx="),
     ],
@@ -201,3 +203,12 @@ def test_bad_input_is_named_and_nothing_is_written(app, job, options, cause):
     with pytest.raises(InvalidInput, match=cause):
         app.runs.add(job, **options)
     assert app.runs.count() == 0
+
+
+def test_batches_that_share_keys_in_any_order_all_succeed(app, job):
+    keys = [str(n) for n in range(8_000)]
+    batches = [[NewRun(job, key=key) for key in order] for order in (keys, keys[::-1])]
+    app.runs.count()
+    with ThreadPoolExecutor() as pool:
+        forward, backward = pool.map(app.runs.add_many, batches)
+    assert forward == backward[::-1]

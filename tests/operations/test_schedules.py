@@ -149,15 +149,16 @@ def test_history_pages_through_all_schedules(app, clock, job):
     assert app.schedules.history(outcome="skipped") == []
 
 
-def test_a_corrupt_schedule_fails_alone_and_can_be_put_right(app, url, clock, job, seen):
+@pytest.mark.parametrize("column", ["timing", "memo"])
+def test_a_corrupt_schedule_fails_alone_and_can_be_put_right(app, url, clock, job, seen, column):
     events = []
     app.on(ScheduleFailed, events.append)
     schedules = [Schedule(key, job, Every(hours=1)) for key in ("bad", "good")]
     app.schedules.put_many(schedules)
-    sql(url, "UPDATE kalends_schedules SET timing = '{oops' WHERE key = 'bad'")
+    sql(url, f"UPDATE kalends_schedules SET {column} = '[oops' WHERE key = 'bad'")
     clock.play(app, HOUR)
     bad = app.schedules.get("bad")
-    assert (bad.status, bad.definition, events[0].note) == ("failed", None, bad.note)
+    assert (bad.status, bad.next_at, events[0].note) == ("failed", None, bad.note)
     assert [c.schedule_key for c in seen] == ["good"]
     app.schedules.put(schedules[0])
     app.settle()

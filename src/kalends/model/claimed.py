@@ -25,6 +25,7 @@ class Claimed(NamedTuple):
     origin: str | None
     trace: str | None
     waiting_since: Micros | None
+    lost: int
 
 
 class Ending(NamedTuple):

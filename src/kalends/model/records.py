@@ -59,7 +59,7 @@ class ScheduleInfo:
     """None only if the stored form cannot be read."""
     status: Status
     next_at: datetime | None
-    """The oldest slot still to be dealt with; None while paused or retired."""
+    """The next slot to be dealt with: a past one during a replay, None if paused or retired."""
     last_at: datetime | None
     """The latest slot that produced work."""
     runs_created: int

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from kalends.calendars import find_zone
 from kalends.db.session import Row, Session
 from kalends.errors import Conflict, InvalidInput, StateError
-from kalends.instants import Micros, duration, to_datetime, to_micros
+from kalends.instants import LATEST, Micros, duration, to_datetime, to_micros
 from kalends.limits import check_key, check_tenant
 from kalends.model.local_time import LocalTime
 from kalends.model.runs import NewRun, Run, State, When
@@ -40,9 +40,8 @@ def request_for(new: NewRun, trace: str | None = None) -> Request:
         raise InvalidInput("replace=True needs the key of the run to replace")
     if tenant != "":
         check_tenant(tenant)
-    return _request(
-        (target.name, target.payload, tenant, key, local, zone, trace, *expiry, due, is_relative)
-    )
+    named = (target.name, target.payload, tenant, key, local, zone, trace)
+    return _request(named + expiry + (1 if new.replace else 0, due, is_relative))
 
 
 def check_expiries(session: Session, requests: Sequence[Request]) -> None:
@@ -53,7 +52,7 @@ def check_expiries(session: Session, requests: Sequence[Request]) -> None:
         _check_order(now + request.due, request.expires or 0)
 
 
-def add(session: Session, new_runs: Sequence[NewRun], requests: Sequence[Request]) -> list[Run]:
+def add(session: Session, requests: Sequence[Request]) -> list[Run]:
     """Store the runs, and return each, or the one that already has its key."""
     check_expiries(session, requests)
     if all(request.key is None for request in requests):
@@ -66,15 +65,15 @@ def add(session: Session, new_runs: Sequence[NewRun], requests: Sequence[Request
     taken = {(r.tenant, r.key) for r in requests if r.key is not None} - fresh.keys()
     known = {(run.tenant, run.key): run for run in store.by_keys(session, list(taken))}
     runs = []
-    for new, request in zip(new_runs, requests, strict=True):
+    for request in requests:
         name = (request.tenant, request.key)
         if request.key is None:
             run = _as_run(next(unkeyed), request)
         elif name in fresh:
             run = known[name] = _as_run(fresh.pop(name), request)
         elif name not in known:  # Its holder was deleted between the two statements.
-            run = known[name] = add(session, [new], [request])[0]
-        elif new.replace:
+            run = known[name] = add(session, [request])[0]
+        elif request.replaces:
             run = known[name] = restart(
                 session, Where().add("id = :id", id=known[name].id), request
             )
@@ -110,7 +109,7 @@ def _same_as(run: Run, request: Request) -> Run:
 
 def _as_run(inserted: Row, request: Request) -> Run:
     id, now = inserted
-    task, arguments, tenant, key, local, _, _, expires, expires_is_relative, due, relative = request
+    task, arguments, tenant, key, local, _, _, expires, is_delay, _, due, relative = request
     return Run(
         id,
         key,
@@ -120,7 +119,7 @@ def _as_run(inserted: Row, request: Request) -> Run:
         State.SCHEDULED,
         _instant(now),
         _instant(due + relative * now),
-        None if expires is None else _instant(expires + expires_is_relative * now),
+        None if expires is None else _instant(expires + is_delay * now),
         LocalTime.from_text(local) if local else None,
         [],
     )
@@ -151,6 +150,8 @@ def _expiry(expires: When, due: Micros, due_is_relative: int) -> tuple[Micros, i
     if is_delay:
         if moment < 0:
             raise InvalidInput(f"expires, {expires}, is before the run is due")
+        if due + moment > LATEST:
+            raise InvalidInput(f"expires, {expires} after the run is due, is past the year 9998")
         return due + moment, due_is_relative
     if not due_is_relative:
         _check_order(due, moment)

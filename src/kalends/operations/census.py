@@ -36,7 +36,7 @@ def _judged(row: Stored, missing: set[Need], now: Micros) -> Stored:
     since = (row.lacking_since or now) if missing else None
     row = row._replace(lacking_since=since)
     if "declared" in missing and now - (since or now) >= GIVE_UP_AFTER:
-        status, note = Status.ORPHANED, "No running worker has declared it for an hour."
+        status, note = Status.ORPHANED, "No worker has declared it for an hour: declare or put it."
     elif "provider" in missing and "declared" not in missing:
         status, note = Status.BLOCKED, f"No live worker has the provider {row.provider!r}."
     elif row.status in (Status.BLOCKED, Status.ORPHANED):

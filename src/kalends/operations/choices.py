@@ -1,14 +1,24 @@
-"""Checks on the arguments of the listing calls."""
+"""Checks on the arguments that many calls share."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import TypeVar
 
+from kalends.errors import InvalidInput
 from kalends.limits import check_count, check_key, check_tenant
 from kalends.model.policies import check_choice
 
+T = TypeVar("T")
 E = TypeVar("E", bound=StrEnum)
 
 _LARGEST_ID = 2**63 - 1
+
+
+def iterated(values: Iterable[T], call: str) -> Iterator[T]:
+    try:
+        return iter(values)
+    except TypeError:
+        raise InvalidInput(f"{call} takes a list or other iterable, not {values!r:.60}") from None
 
 
 def member(kind: type[E], value: str | None, what: str) -> E | None:

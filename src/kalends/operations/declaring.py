@@ -12,9 +12,10 @@ from kalends.model.schedule import Schedule
 from kalends.model.targets import canonical
 from kalends.operations import defining
 from kalends.operations.core import Core
-from kalends.operations.revising import Revision, Subject, retired_if_spent, revise
+from kalends.operations.revising import Revision, Subject, revise
 from kalends.operations.timetables import Timetables
-from kalends.store import workers
+from kalends.planning.timetable import read_timing
+from kalends.store import changes, workers
 
 log = logging.getLogger("kalends.schedules")
 
@@ -50,7 +51,11 @@ def store_declared(core: Core, declared: Mapping[str, Schedule], stored_once: se
         in_use.clear()
         in_use.update(workers.had_by_the_living(session, "declared"))
         subjects = defining.lock_for(session, wanted)
-        return [each for each in subjects if each.row.id or each.row.declared not in stored_once]
+        return [
+            each if each.row.id else _after_deletion(session, each)
+            for each in subjects
+            if each.row.id or each.row.declared not in stored_once
+        ]
 
     def decide(subject: Subject, timetables: Timetables, now: Micros) -> Revision:
         try:
@@ -63,6 +68,15 @@ def store_declared(core: Core, declared: Mapping[str, Schedule], stored_once: se
     return declared.keys() & {each.row.declared for each in revisions if each.row.id}
 
 
+def _after_deletion(session: Session, subject: Subject) -> Subject:
+    """One that comes back must not backfill the slots that it had before it was deleted."""
+    row = subject.row
+    if read_timing(row.timing).backfill_from is None:
+        return subject
+    last = changes.last(session, row.tenant, row.key)
+    return subject._replace(row=row._replace(cursor=last.cursor)) if last else subject
+
+
 def _decided(
     core: Core, subject: Subject, in_use: set[str], timetables: Timetables, now: Micros
 ) -> Revision:
@@ -70,8 +84,7 @@ def _decided(
     assert wanted is not None and wanted.declared is not None
     if not row.id:
         # A provider is left for a worker to ask, so that its outage cannot hold up the start.
-        revision = defining.created(wanted, timetables, now, arm=not wanted.provider)
-        return revision if wanted.provider else retired_if_spent(revision, now)
+        return defining.created(row, timetables, now, arm=not wanted.provider)
     if row.declared == wanted.declared:
         return Revision(row)
     history = (row.declarations or "").split()

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from kalends.calendars import Provider
 from kalends.db.session import Session
-from kalends.errors import InvalidInput, StateError
-from kalends.instants import Micros
+from kalends.errors import InvalidInput, ProviderError, StateError
+from kalends.instants import Micros, to_datetime
 from kalends.limits import storable
 from kalends.model.policies import CatchUp
 from kalends.model.records import Reason, Status
@@ -16,11 +16,13 @@ from kalends.model.timing_json import timing_to_text
 from kalends.operations.core import Core
 from kalends.operations.lookup import UNREADABLE, definition_of
 from kalends.operations.revising import Revision, Subject, retired_if_spent, with_ledger
-from kalends.operations.timetables import Timetables, list_names, unregistered
+from kalends.operations.timetables import Timetables, list_names, lists_used, unregistered
 from kalends.planning import edits
+from kalends.planning.asking import horizon
 from kalends.planning.ledger import Entry, Ledger
+from kalends.planning.periods import Life
 from kalends.planning.timetable import Timetable, read_timing
-from kalends.store import schedules
+from kalends.store import holidays, schedules
 from kalends.store.schedules import Stored
 
 RETIRED_BY_HAND = "It was retired"
@@ -87,6 +89,7 @@ def lock_for(session: Session, wanted: Iterable[Stored]) -> list[Subject]:
     keys: dict[str, list[str]] = {}
     for row in rows:
         keys.setdefault(row.tenant, []).append(row.key)
+    _lock_lists(session, rows)
     stored = {
         (row.tenant, row.key): row
         for tenant in sorted(keys)
@@ -95,23 +98,37 @@ def lock_for(session: Session, wanted: Iterable[Stored]) -> list[Subject]:
     return [Subject(stored.get((row.tenant, row.key), row), row) for row in rows]
 
 
+def _lock_lists(session: Session, rows: list[Stored]) -> None:
+    """An edit of a list that has not committed would not see these rows, nor they it."""
+    for tenant, names in sorted(lists_used(rows).items()):
+        holidays.read(session, tenant, names, lock=True)
+
+
 def put(core: Core, subject: Subject, timetables: Timetables, now: Micros) -> Revision:
     row, wanted = subject
     assert wanted is not None
     if not row.id:
-        return retired_if_spent(created(wanted, timetables, now), now)
-    if not (detail := difference(row, wanted)):
+        return created(wanted, timetables, now)
+    detail = difference(row, wanted)
+    if row.status == Status.ORPHANED:  # No code declares it any more, so the caller adopts it.
+        row = row._replace(status=Status.ACTIVE.value, note=None, declared=None, declarations=None)
+        detail = detail or "No longer declared in code"
+    if not detail:
         return Revision(row)
     refuse_if_retired(row)
     return redefined(core, row, wanted, timetables, now)._replace(action="edited", detail=detail)
 
 
 def created(row: Stored, timetables: Timetables, now: Micros, *, arm: bool = True) -> Revision:
-    ledger = edits.opening(timetables.of(row), now)
-    row = row._replace(created_at=now, cursor=ledger.cursor)
+    """A new row. If it comes with a cursor, it owes nothing from before that."""
+    timetable = timetables.of(row)
+    ledger = edits.opening(timetable, now)
+    ledger = ledger._replace(cursor=max(ledger.cursor, row.cursor or ledger.cursor))
     if arm:
-        ledger = edits.armed(timetables.of(row), ledger)
-    return Revision(with_ledger(row, ledger, now), "created", _describe(row.timing))
+        ledger = edits.armed(timetable, ledger)
+    row = with_ledger(row._replace(created_at=now), ledger, now)
+    revision = Revision(row, "created", _describe(row.timing))
+    return retired_if_spent(revision, timetable, now) if arm else revision
 
 
 def redefined(
@@ -126,38 +143,70 @@ def redefined(
 ) -> Revision:
     """Give a row another definition. What it owes is kept, or with `discard` logged."""
     edited = row._replace(**{name: getattr(wanted, name) for name in _DEFINING})
-    timetables.lists_of(edited)
     if row.status in (Status.FAILED, Status.RETIRED, Status.BLOCKED):
         edited = edited._replace(status=Status.ACTIVE.value, note=None, failures=0)
-    try:
-        before = row.ledger
-        old = _former(core, row, timetables)
-    except UNREADABLE:
+    new = timetables.of(edited._replace(next_at=None, memo=None))
+    if not is_readable(row):
         # What it owed cannot be told, so the new calendar takes over from the same cursor.
-        ledger = edits.armed(timetables.of(edited, fresh=True), Ledger(row.cursor))
-        return retired_if_spent(Revision(with_ledger(edited, ledger, now)), now)
+        edited = with_ledger(edited, edits.armed(new, Ledger(row.cursor)), now)
+        return retired_if_spent(Revision(edited), new, now)
 
-    was, becomes = old.timing, read_timing(edited.timing)
-    is_over = row.status == Status.RETIRED
-    ledger = Ledger(max(row.cursor, now)) if is_over else before
-    if not (discard or is_over or _slots_differ(was, becomes)):
-        revised = with_ledger(edited, edits.reopened(ledger, now), now)
-        return Revision(revised, former_timing=row.timing if was != becomes else None)
+    was = read_timing(row.timing)
+    if not (discard or row.status == Status.RETIRED or _slots_differ(was, new.timing)):
+        edited = with_ledger(edited, edits.reopened(row.ledger, now), now)
+        revision = Revision(edited, former_timing=None if was == new.timing else row.timing)
+        return (
+            revision
+            if was.max_runs == new.timing.max_runs
+            else retired_if_spent(revision, new, now)
+        )
 
-    entries: list[Entry] = []
-    if discard:
-        ledger, entries = edits.discarded(old, ledger, now, Reason.DISCARDED)
-    ledger = edits.reopened(edits.detached(old, ledger, now), now)
-    # An earlier edit may have moved the cursor ahead, past slots that its period had no room for.
-    ledger = ledger._replace(cursor=max(now, row.last_at or now), tally=None)
-    new = timetables.of(edited._replace(cursor=ledger.cursor, next_at=None, memo=None), fresh=True)
-    if keep_period and not is_over and edits.shares_period(was, becomes):
-        born = edits.opening(old, row.created_at).cursor
-        ledger = edits.keeping_period(old, new, before, ledger, now, born)
+    # Mending a provider's config, or starting afresh from now, must work though it cannot answer.
+    insists = not keep_period if discard else wanted.provider == row.provider
+    old, ledger, entries = _left_behind(core, row, timetables, now, discard, insists)
+    ledger = edits.switched(old, new, ledger, now, life_of(row, old), keep_period=keep_period)
     if edited.status == Status.ACTIVE:
         edited = edited._replace(note=None)
-    revised = with_ledger(edited, edits.armed(new, ledger), now)
-    return retired_if_spent(Revision(revised, entries=entries, former_timing=row.timing), now)
+    revision = Revision(with_ledger(edited, ledger, now), entries=entries, former_timing=row.timing)
+    revision = retired_if_spent(revision, new, now)
+    return (
+        revision._replace(entries=())
+        if row.status == revision.row.status == Status.RETIRED
+        else revision
+    )
+
+
+def life_of(row: Stored, timetable: Timetable) -> Life:
+    return Life(edits.opening(timetable, row.created_at).cursor, row.last_at)
+
+
+def _left_behind(
+    core: Core, row: Stored, timetables: Timetables, now: Micros, discard: bool, insists: bool
+) -> tuple[Timetable, Ledger, list[Entry]]:
+    """The calendar that is being replaced, and the ledger with its backlog kept or logged."""
+
+    def leave(old: Timetable, through: Micros) -> tuple[Timetable, Ledger, list[Entry]]:
+        if not discard:
+            return old, edits.detached(old, row.ledger, through), []
+        ledger, entries = edits.discarded(old, row.ledger, now, Reason.DISCARDED)
+        return old, edits.detached(old, ledger, now), entries
+
+    old = timetables.without_asking(row)
+    if row.status == Status.RETIRED:
+        ended = old.timing._replace(until=to_datetime(row.cursor))
+        return leave(Timetable(ended, timetables.lists_of(row), old.answers), now)
+    if row.provider is None or row.provider in core.providers:
+        try:
+            return leave(timetables.of(row), now)
+        except ProviderError as error:
+            if not insists:
+                raise ProviderError(
+                    f"the slots that {row.key!r} owes are not known, because {error}: try again, "
+                    "or reschedule with mode='from_now', which discards them uncounted"
+                ) from error
+    # The new calendar takes over from the last slot that the provider named, so that no stretch
+    # of time is left without one.
+    return leave(old, min(now, horizon(old, row.ledger)))
 
 
 def refuse_if_retired(row: Stored) -> None:
@@ -172,21 +221,22 @@ def is_retired_for_good(row: Stored) -> bool:
 
 def difference(row: Stored, wanted: Stored) -> str:
     """What changes, in words; "" if nothing does."""
-    if all(getattr(row, name) == getattr(wanted, name) for name in _DEFINING):
+    is_same = all(getattr(row, name) == getattr(wanted, name) for name in _DEFINING)
+    if is_same and row.status != Status.FAILED:
         return ""
+    if not is_readable(row):
+        return "Replaced a stored form that could not be read"
+    old, new = vars(definition_of(row)), vars(definition_of(wanted))
+    changed = (name for name in new if old[name] != new[name])
+    return storable("; ".join(f"{name}: {old[name]} -> {new[name]}" for name in changed))
+
+
+def is_readable(row: Stored) -> bool:
     try:
-        old, new = vars(definition_of(row)), vars(definition_of(wanted))
-        changed = (name for name in new if old[name] != new[name])
-        return storable("; ".join(f"{name}: {old[name]} -> {new[name]}" for name in changed))
+        _ = definition_of(row).target.arguments, row.ledger
     except UNREADABLE:
-        return "Replaced a definition that could not be read"
-
-
-def _former(core: Core, row: Stored, timetables: Timetables) -> Timetable:
-    if row.provider and row.provider not in core.providers:
-        # Its code is gone, so all that can still be owed is what it has already named.
-        return timetables.without_asking(row)
-    return timetables.of(row)
+        return False
+    return True
 
 
 def _slots_differ(old: Timing, new: Timing) -> bool:

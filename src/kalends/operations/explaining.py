@@ -39,11 +39,13 @@ def why(core: Core, key: str, instant: datetime, tenant: str) -> Explanation:
     if entry and entry.due_at == to_datetime(at):
         return words.dealt_with(entry, *run)
     debt = past.row.ledger.owes(at)
+    if not (debt or entry) and past.born < at <= past.row.cursor and past.is_pruned(at):
+        return words.say(Verdict.PRUNED, "is past retention: the log of that time has been pruned")
     if not debt and (not_a_slot := words.not_a_slot()):
         return not_a_slot
     if debt and not words.is_in(debt):
         return words.say(Verdict.NOT_A_SLOT, "is not one of its slots")
-    if debt and debt.stage in ("deferred", "reopened"):
+    if debt and debt.is_deferred:
         return words.deferred(next((e for e in entries if e.outcome is Outcome.DEFERRED), None))
     return words.dealt_with(entry, *run) if entry and not debt else words.unlogged(debt)
 
@@ -134,8 +136,6 @@ class _Words:
             detail = "" if row.status == Status.ACTIVE else f", and {status}"
             return self.say(Verdict.NOT_YET, f"is a slot that has not come yet{detail}")
         if not debt and self._at <= row.cursor:
-            if past.is_pruned(self._at):
-                return self.say(Verdict.PRUNED, "was dealt with, but its log entry has been pruned")
             return self.say(Verdict.NOT_A_SLOT, "was not a slot when it came: the calendar changed")
         if row.status != Status.ACTIVE or row.note:
             cause = status

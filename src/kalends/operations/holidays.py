@@ -10,7 +10,7 @@ from kalends.instants import Micros
 from kalends.limits import check_count, check_key, check_tenant, check_text, storable
 from kalends.model.records import Status
 from kalends.operations.core import Core
-from kalends.operations.lookup import UNREADABLE
+from kalends.operations.defining import is_readable, life_of
 from kalends.operations.revising import Revision, with_ledger, write_revisions
 from kalends.operations.timetables import Timetables, list_names
 from kalends.planning import edits
@@ -40,6 +40,8 @@ class HolidayLists:
         """Add the days of an .ics or CSV file, and return the new ones, with their labels."""
         from kalends.calendars.holiday_files import read_holiday_file
 
+        if not isinstance(path, str | os.PathLike):
+            raise InvalidInput(f"a holiday file is given by its path, not {path!r:.60}")
         read = read_holiday_file(path, match=match, day_first=day_first)
         loaded = {day: storable(label) for day, label in read.items()}
         before = self._edit(name, tenant, tx, lambda days: {**loaded, **days})
@@ -105,13 +107,15 @@ class HolidayLists:
 
 
 def _rearmed(row: Stored, name: str, old: Timetables, new: Timetables, now: Micros) -> Revision:
-    try:
-        ledger = edits.reopened(row.ledger, now)
-        if name in read_timing(row.timing).when.stored_lists:
-            ledger = edits.armed(new.of(row), edits.detached(old.of(row), ledger, now))
-    except UNREADABLE:
+    if not is_readable(row):
         return Revision(row)
-    if ledger.next_at == row.next_at and not ledger.debts:
+    if name in read_timing(row.timing).when.stored_lists:
+        was = old.of(row)
+        ledger = edits.detached(was, row.ledger, now)
+        ledger = edits.switched(was, new.of(row), ledger, now, life_of(row, was), keep_period=True)
+    elif row.ledger.debts:
+        ledger = edits.reopened(row.ledger, now)
+    else:
         return Revision(row)
     return Revision(with_ledger(row, ledger, now), "rearmed", f"The holiday list {name} changed")
 

@@ -35,7 +35,8 @@ def schedule_id_of(session: Session, key: str, tenant: str) -> int | None:
     try:
         return find(session, key, tenant).id
     except NotFound:
-        return changes.last_schedule_id(session, tenant, key)
+        last = changes.last(session, tenant, key)
+        return last.schedule_id if last else None
 
 
 def definition_of(row: Stored) -> Schedule:
@@ -48,7 +49,7 @@ def definition_of(row: Stored) -> Schedule:
 
 def info_of(row: Stored, definition: Schedule | None = None) -> ScheduleInfo:
     try:
-        definition, next_at = definition or definition_of(row), row.ledger.oldest_slot
+        definition, next_at = definition or definition_of(row), row.ledger.next_slot
     except UNREADABLE:
         definition, next_at = None, None
     status = Status(row.status)

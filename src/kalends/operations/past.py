@@ -39,7 +39,7 @@ class Past:
     def dealt_through(self) -> Micros:
         """No past slot up to here is still ahead of the cursor."""
         row = self.row
-        is_level = row.status == Status.RETIRED or (row.next_at or 0) > self.now
+        is_level = row.status != Status.RETIRED and (row.next_at or 0) > self.now
         return self.now if is_level else min(row.cursor, self.now)
 
     def is_pruned(self, instant: Micros) -> bool:

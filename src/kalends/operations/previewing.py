@@ -26,7 +26,7 @@ def of_draft(core: Core, draft: Schedule, count: int) -> list[Slot]:
     row = row_for(draft)
     with core.db.session() as session:
         now, timetables = session.now(), Timetables(core, session, [row])
-    return coming_slots(timetables.of(row, fresh=True), now, count)
+    return coming_slots(timetables.of(row), now, count)
 
 
 def between(

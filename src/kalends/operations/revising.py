@@ -11,7 +11,8 @@ from kalends.operations.core import Core
 from kalends.operations.producing import Step, announce, write_entries
 from kalends.operations.timetables import Timetables
 from kalends.planning.ledger import Entry, Ledger
-from kalends.planning.timetable import read_timing
+from kalends.planning.planner import Work, plan
+from kalends.planning.timetable import Timetable
 from kalends.store import changes, runs, schedules
 from kalends.store.schedules import Stored
 
@@ -108,15 +109,20 @@ def retired(revision: Revision, now: Micros, note: str) -> Revision:
     return revision._replace(row=with_ledger(row, Ledger(row.cursor), now), entries=entries)
 
 
-def retired_if_spent(revision: Revision, now: Micros) -> Revision:
-    """For a row that has just been armed."""
-    row = revision.row
-    max_runs = read_timing(row.timing).max_runs
-    if row.status == Status.ACTIVE and max_runs is not None and row.runs_created >= max_runs:
-        return retired(revision, now, f"It has produced its {max_runs:,} runs.")
-    if row.status == Status.ACTIVE and row.next_at is None and not row.ledger.debts:
-        return retired(revision, now, "Its calendar has no slot left.")
-    return revision
+def retired_if_spent(revision: Revision, timetable: Timetable, now: Micros) -> Revision:
+    """For a row that has been armed: retire it now if a worker's first look would."""
+    row, max_runs = revision.row, timetable.timing.max_runs
+    has_runs_left = max_runs is None or row.runs_created < max_runs
+    if row.status != Status.ACTIVE or (has_runs_left and (row.next_at or row.ledger.debts)):
+        return revision
+    last = plan(timetable, row.ledger, now, Work(row.runs_created))
+    if last.status is not Status.RETIRED or any(
+        e.outcome is Outcome.PRODUCED for e in last.entries
+    ):
+        return revision
+    row = row._replace(status=Status.RETIRED.value, note=last.entries[-1].note)
+    entries = [*revision.entries, *last.entries]
+    return revision._replace(row=with_ledger(row, last.ledger, now), entries=entries)
 
 
 def write_revisions(

@@ -2,16 +2,17 @@
 
 import builtins
 import json
+import time
 from collections.abc import Iterable
 from typing import TypeAlias
 
 from kalends.db.session import Session
-from kalends.errors import InvalidInput, NotFound, StateError
+from kalends.errors import InvalidInput, NotFound, StateError, StoreError
 from kalends.limits import check_count, check_key, check_tenant
 from kalends.model.runs import ENDED, NewRun, Run, State, When
 from kalends.model.targets import Bindable, Target
 from kalends.operations import adding
-from kalends.operations.choices import maybe_key, maybe_tenant, member, record_id
+from kalends.operations.choices import iterated, maybe_key, maybe_tenant, member, record_id
 from kalends.operations.core import Core
 from kalends.operations.lookup import schedule_id_of
 from kalends.store import run_search, schedules
@@ -22,6 +23,9 @@ from kalends.store.run_search import RunFilter
 RunName: TypeAlias = int | str | Run
 """A run's id, its key, or the run itself. A key is looked up in `tenant`; an id in any tenant,
 unless one is given."""
+
+_DEADLOCK = "40P01"
+_DEADLOCK_PAUSES = (0.5, 1, 2, 4, 8)
 
 
 class Runs:
@@ -45,12 +49,21 @@ class Runs:
 
     def add_many(self, runs: Iterable[NewRun], *, tx: object = None) -> list[Run]:
         """Store all of the runs, or none."""
-        core, new_runs = self._core, list(runs)
-        trace = core.current_trace() if core.current_trace else None
-        requests = [adding.request_for(new, trace) for new in new_runs]
-        is_one_write = len(new_runs) == 1 and not new_runs[0].replace
-        with core.db.session(tx) if is_one_write else core.db.transaction(tx) as session:
-            return adding.add(session, new_runs, requests)
+        trace = self._core.current_trace() if self._core.current_trace else None
+        requests = [adding.request_for(new, trace) for new in iterated(runs, "add_many")]
+        db = self._core.db
+        is_one_write = len(requests) == 1 and not requests[0].replaces
+        pauses = iter(_DEADLOCK_PAUSES)
+        while True:
+            try:
+                with db.session(tx) if is_one_write else db.transaction(tx) as session:
+                    return adding.add(session, requests)
+            except StoreError as error:
+                # Two batches that share keys in different orders deadlock. The other goes first.
+                is_deadlock = getattr(error.__cause__, "sqlstate", None) == _DEADLOCK
+                if is_one_write or not is_deadlock or not (pause := next(pauses, None)):
+                    raise
+                time.sleep(pause)
 
     def get(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
         with self._core.db.session(tx) as session:

@@ -25,7 +25,7 @@ from kalends.model.records import (
 from kalends.model.runs import Run
 from kalends.model.schedule import Schedule, first_instant, last_instant
 from kalends.operations import defining, explaining, lookup, manual, steering
-from kalends.operations.choices import maybe_key, maybe_tenant, member, record_id
+from kalends.operations.choices import iterated, maybe_key, maybe_tenant, member, record_id
 from kalends.operations.core import Core
 from kalends.operations.revising import Revision, Subject, revise
 from kalends.operations.timetables import Timetables
@@ -49,7 +49,7 @@ class Schedules:
 
     def put_many(self, schedules: Iterable[Schedule], *, tx: object = None) -> list[ScheduleInfo]:
         """Put all of the schedules, or none."""
-        core, definitions = self._core, list(schedules)
+        core, definitions = self._core, list(iterated(schedules, "put_many"))
         rows: dict[tuple[str, str], Stored] = {}
         for definition in definitions:
             row = defining.row_for(definition)

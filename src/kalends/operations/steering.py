@@ -57,7 +57,9 @@ def resumed(
         timetable, ledger, now, reason, row.note if was_paused else None
     )
     dropped = with_ledger(active, edits.armed(timetable, ledger), now)
-    return retired_if_spent(Revision(dropped, "resumed", "Dropped the backlog", entries), now)
+    return retired_if_spent(
+        Revision(dropped, "resumed", "Dropped the backlog", entries), timetable, now
+    )
 
 
 def rescheduled(
@@ -83,11 +85,12 @@ def reevaluated(row: Stored, timetables: Timetables, now: Micros) -> Revision:
         row = row._replace(status=Status.ACTIVE.value, cursor=max(row.cursor, now))
     ledger, entries = edits.discarded(timetables.of(row), row.ledger, now, Reason.DISCARDED)
     row = _unhalted(row)._replace(cursor=ledger.cursor, next_at=None, memo=None)
-    ledger = edits.armed(timetables.of(row, fresh=True), ledger)
+    afresh = timetables.of(row)
+    ledger = edits.armed(afresh, ledger)
     if row.status == Status.ACTIVE:
         row = row._replace(note=None)
     return retired_if_spent(
-        Revision(with_ledger(row, ledger, now), "reevaluated", "", entries), now
+        Revision(with_ledger(row, ledger, now), "reevaluated", "", entries), afresh, now
     )
 
 
@@ -111,10 +114,6 @@ def _unhalted(row: Stored) -> Stored:
 
 
 def readable(row: Stored) -> Stored:
-    try:
-        read_timing(row.timing), row.ledger
-    except UNREADABLE as error:
-        raise StateError(
-            f"the stored form of schedule {row.key!r} cannot be read ({error}): put it again"
-        ) from error
+    if not defining.is_readable(row):
+        raise StateError(f"the stored form of schedule {row.key!r} cannot be read: put it again")
     return row

@@ -4,13 +4,14 @@ import json
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
+from itertools import count
 
 from kalends.calendars import HolidayLists, Provider
 from kalends.db.session import Session
 from kalends.errors import InvalidInput, ProviderError, did_you_mean
 from kalends.instants import Micros, to_datetime
 from kalends.operations.core import Core
-from kalends.planning.answers import Answers, Question
+from kalends.planning.answers import Question
 from kalends.planning.asking import recalled
 from kalends.planning.timetable import Timetable, read_timing, timetable_of
 from kalends.store import holidays
@@ -23,21 +24,15 @@ class Timetables:
 
     def __init__(self, core: Core, session: Session, rows: Iterable[Stored]) -> None:
         self._core = core
-        wanted: dict[str, set[str]] = {}
-        for row in rows:
-            if row.lists:
-                wanted.setdefault(row.tenant, set()).update(row.lists.split("\n"))
         self.lists: dict[str, dict[str, Mapping[date, str]]] = {
-            tenant: holidays.read(session, tenant, [json.loads(name) for name in names])
-            for tenant, names in wanted.items()
+            tenant: holidays.read(session, tenant, names)
+            for tenant, names in lists_used(rows).items()
         }
         self._built: dict[tuple[str, str], Timetable] = {}
 
-    def of(self, row: Stored, *, fresh: bool = False) -> Timetable:
-        """The row's timetable. A `fresh` one remembers nothing that its provider has said."""
+    def of(self, row: Stored) -> Timetable:
         if row.provider:
-            question = self.question(row)
-            answers = Answers(question) if fresh else recalled(row.ledger, question)
+            answers = recalled(row.ledger, self.question(row))
             return Timetable(read_timing(row.timing), self.lists_of(row), answers)
         if not row.lists:
             return timetable_of(row.timing)
@@ -70,6 +65,8 @@ class Timetables:
         calendar = timing.when
         assert isinstance(calendar, Provider)
 
+        questions = count()
+
         def ask(after: Micros) -> Micros | None:
             provider = core.providers.get(calendar.key)
             if provider is None:
@@ -79,7 +76,7 @@ class Timetables:
                 calendar.key,
                 calendar.config,
                 timing.zone,
-                _run_number(row, after),
+                _run_number(row, after, is_first=next(questions) == 0),
                 row.key,
                 row.id or None,
                 row.tenant,
@@ -87,6 +84,15 @@ class Timetables:
             return provider.answer(asked, core.scope, stop)
 
         return ask
+
+
+def lists_used(rows: Iterable[Stored]) -> dict[str, list[str]]:
+    """The names of the holiday lists that some schedules use, by tenant."""
+    lines: dict[str, set[str]] = {}
+    for row in rows:
+        if row.lists:
+            lines.setdefault(row.tenant, set()).update(row.lists.split("\n"))
+    return {tenant: list(map(json.loads, each)) for tenant, each in lines.items()}
 
 
 def list_names(names: Iterable[str]) -> str | None:
@@ -99,8 +105,8 @@ def unregistered(core: Core, key: str) -> str:
     return f"no provider has the key {key!r}{hint}"
 
 
-def _run_number(row: Stored, after: Micros) -> int:
+def _run_number(row: Stored, after: Micros, *, is_first: bool) -> int:
     """Which run the answer will be for, where the question is simply "what comes next?"."""
-    if after == row.ledger.oldest_slot:
+    if after == row.ledger.next_slot:
         return row.runs_created + 2
-    return row.runs_created + 1 if row.next_at is None and after <= row.cursor else 0
+    return row.runs_created + 1 if row.next_at is None and is_first and not row.memo else 0

@@ -26,6 +26,7 @@ class Answers(Series):
         self._question = question
         self._chains = [_unpack(text) for text in stored.split()] if stored else []
         self._stored = stored
+        self.can_ask = question is not None
         self.asked = 0
 
     def next_after(self, after: Micros) -> Micros | None:

@@ -41,14 +41,14 @@ def plan_by_asking(
             outage, failure = Outage(failures, now + backoff.after(failures)), error
     # What it said before failing this time is dropped: half a count must not pass for the whole.
     timetable = Timetable(timing, lists, recalled(ledger, None))
-    horizon = min(_horizon(timetable, ledger), max(now, ledger.cursor))
-    made = plan(timetable, ledger._replace(outage=outage), now, work, horizon)
+    named = min(horizon(timetable, ledger), max(now, ledger.cursor))
+    made = plan(timetable, ledger._replace(outage=outage), now, work, named)
     if made.status is Status.ACTIVE:
         made = made._replace(wake_at=min(made.wake_at or outage.retry_at, outage.retry_at))
     return made, failure
 
 
-def _horizon(timetable: Timetable, ledger: Ledger) -> Micros:
+def horizon(timetable: Timetable, ledger: Ledger) -> Micros:
     """The instant up to which the provider has named every slot."""
     for debt in ledger.debts:
         if debt.source is None and timetable.known_through(debt.after) < debt.through:

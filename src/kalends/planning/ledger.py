@@ -3,7 +3,7 @@
 import json
 from typing import Literal, NamedTuple, TypeAlias
 
-from kalends.instants import Micros
+from kalends.instants import LATEST, Micros
 from kalends.model.records import Outcome, Reason
 
 Source: TypeAlias = str | tuple[Micros, ...] | None
@@ -24,13 +24,19 @@ class Span(NamedTuple):
     release: Micros | None = None
     """When its slots became owed, if not at their own instants."""
 
+    @property
+    def is_deferred(self) -> bool:
+        return self.stage in ("deferred", "reopened")
+
 
 class PeriodTally(NamedTuple):
     """How many slots the current day, week, month or year had had when it was last edited."""
 
-    period_start: Micros
+    kind: str
+    first_day: str
     slots: int
     through: Micros
+    """The present calendar's slots count from here."""
 
 
 class Outage(NamedTuple):
@@ -78,9 +84,14 @@ class Ledger(NamedTuple):
         return cls(cursor, next_at, **data)
 
     @property
-    def oldest_slot(self) -> Micros | None:
-        """The first slot that is still to be dealt with. A stored debt begins at a slot."""
-        return min((debt.after + 1 for debt in self.debts), default=self.next_at)
+    def next_slot(self) -> Micros | None:
+        """The first slot to be dealt with, deferred ones last. A stored debt begins at a slot."""
+        firsts = [(debt.is_deferred, debt.after + 1) for debt in self.debts]
+        return (
+            min([*firsts, (self.next_at is None, self.next_at or LATEST)])[1]
+            if firsts
+            else self.next_at
+        )
 
     def owes(self, slot: Micros) -> Span | None:
         return next((debt for debt in self.debts if debt.after < slot <= debt.through), None)

@@ -41,7 +41,7 @@ def plan(
     is_endless = max_runs is None or work.created is None
     runs_left = _MOST_PER_PLAN + 1 if is_endless else (max_runs or 0) - (work.created or 0)
     if runs_left <= 0:
-        return _retired(ledger, [], now, f"It has produced its {max_runs:,} runs.")
+        return _spent(timetable, ledger, [], now)
     places = _places(timetable, work)
     if places <= 0 and timetable.overlap == "wait":
         return Plan(ledger, is_held=True)
@@ -67,10 +67,9 @@ def plan(
         entries += dealt
         produced = sum(entry.outcome is Outcome.PRODUCED for entry in dealt)
 
-    if produced == runs_left:
-        done = ledger._replace(cursor=cursor)
-        return _retired(done, entries, now, f"It has produced its {max_runs:,} runs.")
     debts = sorted([*due.spans, *later.spans, *unnamed], key=span_order)
+    if produced == runs_left:
+        return _spent(timetable, ledger._replace(cursor=cursor, debts=tuple(debts)), entries, now)
     ledger = ledger._replace(
         cursor=cursor,
         next_at=timetable.next_after(cursor if fresh else _dealt_through(ledger)),
@@ -122,6 +121,15 @@ def _split_at_horizon(debts: tuple[Span, ...], horizon: Micros) -> tuple[list[Sp
             named.append(debt._replace(through=horizon))
             unnamed.append(debt._replace(after=max(debt.after, horizon)))
     return named, unnamed
+
+
+def _spent(timetable: Timetable, ledger: Ledger, entries: list[Entry], now: Micros) -> Plan:
+    """After its last run a schedule has no slots. But what the log shows as deferred is closed."""
+    deferred = Backlog(timetable, [debt for debt in ledger.debts if debt.is_deferred])
+    end = min([ledger.cursor, *(debt.after for debt in ledger.debts if not debt.is_deferred)])
+    note = f"It has reached max_runs, {timetable.timing.max_runs:,}."
+    entries = entries + deferred.skipped(Reason.DISCARDED, note)
+    return _retired(ledger._replace(cursor=end), entries, now, note)
 
 
 def _retired(ledger: Ledger, entries: list[Entry], now: Micros, note: str) -> Plan:

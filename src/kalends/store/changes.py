@@ -45,11 +45,10 @@ def page(session: Session, tenant: str, key: str, *, limit: int, after: int | No
     return [Change(id, to_datetime(at), *rest) for id, at, *rest in rows]
 
 
-def last_schedule_id(session: Session, tenant: str, key: str) -> int | None:
-    """The schedule that had this key last, though it may have been deleted."""
-    sql = f"SELECT schedule_id FROM kalends_changes WHERE {_OF_KEY} ORDER BY id DESC LIMIT 1"
-    schedule_id: int | None = session.value(sql, tenant=tenant, key=key)
-    return schedule_id
+def last(session: Session, tenant: str, key: str) -> Noted | None:
+    """The latest change under a key, though its schedule may have been deleted."""
+    sql = f"SELECT {_FIELDS} FROM kalends_changes WHERE {_OF_KEY} ORDER BY id DESC LIMIT 1"
+    return next(map(Noted._make, session.run(sql, tenant=tenant, key=key)), None)
 
 
 def former_timings(

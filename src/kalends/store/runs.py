@@ -23,6 +23,7 @@ class Request(NamedTuple):
     trace: str | None
     expires: Micros | None
     expires_is_relative: int
+    replaces: int
     due: Micros
     due_is_relative: int
 
@@ -45,7 +46,8 @@ class Produced(NamedTuple):
 
 _REQUEST = Batch(
     "task text, arguments text, tenant text, key text, local text, zone text, trace text,"
-    " expires bigint, expires_is_relative integer, due bigint, due_is_relative integer"
+    " expires bigint, expires_is_relative integer, replaces integer, due bigint,"
+    " due_is_relative integer"
 )
 _DUE = "given.due + given.due_is_relative * {now}"
 _EXPIRES = "given.expires + given.expires_is_relative * {now}"
