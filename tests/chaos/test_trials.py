@@ -16,7 +16,7 @@ plan = partial(trial.Plan, lease=1.0, allowance=59, schedules=30, workers=3, cro
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 def test_the_promises_hold_under_every_kind_of_fault(store):
-    # That one takes five leases, and the worker's own tests have it.
+    # That one takes six leases, and the worker's own tests have it.
     kinds = tuple(name for name in FAULTS if name != "run_keeps_crashing")
     report = trial.run(plan(store, only=kinds, at_once=8))
     assert report.violations == []

@@ -62,6 +62,6 @@ def crash():
 
 @app.task(attempts=1)
 def neighbour():
-    while len(notes["crash"]) < 2:
+    while len(notes["crash"]) < 3:
         time.sleep(0.01)
     time.sleep(0.1)

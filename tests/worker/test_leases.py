@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from kalends import Context, LeaseLost, RunExpired
+from kalends import Context, LeaseLost, NewRun, RunExpired
 from kalends.instants import SECOND
 from kalends.store import claims
 from kalends.worker.presence import Presence
@@ -159,6 +159,20 @@ def test_after_an_outage_holders_get_a_round_in_which_to_renew(app, job, clock):
     clock.advance(timedelta(seconds=10))
     sweeper.turn()
     assert (app.runs.get(run).state, app.runs.get(run).attempts) == ("scheduled", 0)
+
+
+@pytest.mark.parametrize(("lost", "at_once"), [(2, 20), (3, 1)])
+def test_suspects_run_a_few_at_a_time_and_then_alone(live_app, url, release, lost, at_once):
+    task = waiting_task(live_app, "awaiting", started := [], release)
+    live_app.runs.add_many(NewRun(task.bind()) for _ in range(30))
+    sql(url, f"UPDATE kalends_runs SET ready_at = NULL, lost = {lost}")
+    with live_app.running(concurrency=50):
+        eventually(lambda: len(started) >= at_once)
+        live_app.runs.add(task.bind())
+        eventually(lambda: len(started) > at_once)
+        assert live_app.runs.count(state="running") == at_once + 1
+        release.set()
+        eventually(lambda: live_app.runs.count(state="succeeded") == 31)
 
 
 def test_the_suspect_that_has_lost_the_fewest_leases_goes_first(app, job, url, seen):

@@ -12,8 +12,9 @@ from kalends.model.runs import AttemptError
 
 SUSPECT_AFTER = 2
 """A run that has lost this many leases in a row may be what kills its workers. It leaves the
-ordinary queue, and a process runs one such run at a time, so that the next crash points at it."""
-FAILS_AFTER = 5
+ordinary queue. A process runs a few such runs at a time, and after another loss only one, so that
+the next crash points at it."""
+FAILS_AFTER = 6
 
 
 class Terms(NamedTuple):
@@ -55,11 +56,17 @@ def _claim_sql(tasks: int) -> str:
     return _CLAIM % f"SELECT id FROM ({heads}) AS heads ORDER BY ready_at, id LIMIT :most"
 
 
-def claim_suspect(session: Session, terms: Terms, tasks: list[str]) -> list[Claimed]:
-    # The least suspect first, so that no one run is beside every crash of the ordinary ones.
-    picked = f"""SELECT id FROM kalends_runs WHERE {IS_SUSPECT} AND due_at <= {{now}}
-        ORDER BY lost, due_at LIMIT 1 {{skip_locked}}"""
-    return list(map(_claimed, session.run(_CLAIM % picked, tasks=tasks, **terms._asdict())))
+def claim_suspects(session: Session, terms: Terms, tasks: list[str], most: int) -> list[Claimed]:
+    """Up to `most` new suspects, or else the one that has lost the fewest leases."""
+    # In that order, so that no one run is beside every crash of the ordinary ones.
+    due = f"SELECT id FROM kalends_runs WHERE {IS_SUSPECT} AND due_at <= {{now}}"
+    for picked in (
+        f"{due} AND lost <= {SUSPECT_AFTER} ORDER BY due_at LIMIT {most:d} {{skip_locked}}",
+        f"{due} ORDER BY lost, due_at LIMIT 1 {{skip_locked}}",
+    ):
+        if rows := session.run(_CLAIM % picked, tasks=tasks, **terms._asdict()):
+            break
+    return list(map(_claimed, rows))
 
 
 def succeed(session: Session, token: int, ids: list[int]) -> list[int]:

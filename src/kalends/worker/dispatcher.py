@@ -20,6 +20,7 @@ from kalends.worker.recording import record, report
 _LONGEST_WAIT_SECONDS = 0.25
 """A claimed run that has not started by then is handed back, for a worker that is free."""
 _GATHER_SECONDS = 0.004
+_MOST_SUSPECTS = 20
 
 
 class _Queue(NamedTuple):
@@ -53,7 +54,7 @@ class Dispatcher:
         self._due: dict[str, Micros] = {}
         self._is_exchanging = False
         self._is_suspect_due = False
-        self._suspect: Attempt | None = None
+        self._suspects: set[Attempt] = set()
         self._ended: deque[Attempt] = deque()
         self._unrecorded: list[Attempt] = []
 
@@ -113,10 +114,10 @@ class Dispatcher:
                 if quick := [a.run.task for a in own if a.started and a.seconds < QUICK_SECONDS]:
                     appetite.note_quick_endings(quick, now)
         self._unrecorded += ended
-        # Not before its ending is about to be written, or the next suspect's crash would count
-        # against it too.
-        if self._suspect and self._suspect in ended:
-            self._suspect = None
+        # Not before their endings are about to be written, or the next suspect's crash would
+        # count against them too.
+        if self._suspects:
+            self._suspects.difference_update(ended)
 
     def _orders(self, now: float) -> list[_Order]:
         by_queue: dict[str, dict[str, Micros]] = {}
@@ -129,7 +130,7 @@ class Dispatcher:
 
     def _suspect_tasks(self) -> list[str]:
         """The tasks of which a suspect may be claimed now."""
-        if not self._is_suspect_due or self._suspect or not self.is_claiming:
+        if not self._is_suspect_due or self._suspects or not self.is_claiming:
             return []
         tasks = self._presence.tasks.items()
         return [name for name, task in tasks if self._queue(task.queue).appetite.has_seat()]
@@ -139,7 +140,7 @@ class Dispatcher:
         suspect_tasks = self._suspect_tasks()
         with self._presence.db.transaction() as session:
             lost = record(session, ended)
-            suspects = self._claim_suspect(session, lease, suspect_tasks)
+            suspects = self._claim_suspects(session, lease, suspect_tasks)
             batches = [claims.claim(session, lease.terms, *order) for order in orders]
         self._unrecorded = []
         self._start(lease, suspects, batches)
@@ -157,20 +158,22 @@ class Dispatcher:
             self.bell.ring()  # There may be room for more than one batch.
         report(self._presence.core, ended, lost)
 
-    def _claim_suspect(self, session: Session, lease: Lease, tasks: list[str]) -> list[Claimed]:
-        suspects = claims.claim_suspect(session, lease.terms, tasks) if tasks else []
-        if tasks and not suspects:
-            self._is_suspect_due = False
+    def _claim_suspects(self, session: Session, lease: Lease, tasks: list[str]) -> list[Claimed]:
+        if not tasks:
+            return []
+        most = min(_MOST_SUSPECTS, self._batch)
+        suspects = claims.claim_suspects(session, lease.terms, tasks, most)
+        self._is_suspect_due = bool(suspects)
         return suspects
 
     def _start(self, lease: Lease, suspects: list[Claimed], batches: list[list[Claimed]]) -> None:
-        for batch in filter(None, [suspects, *batches]):
-            attempts = lease.take(batch)
+        taken = lease.take(suspects)
+        self._suspects.update(taken)
+        # Suspects go singly, as they may be of any queue.
+        for attempts in filter(None, [*([each] for each in taken), *map(lease.take, batches)]):
             self.leases[lease.terms.token] = lease
-            if batch is suspects:
-                self._suspect = attempts[0]
             crew, appetite = self._queue(attempts[0].task.queue)
-            appetite.held.update([run.task for run in batch])
+            appetite.held.update([attempt.run.task for attempt in attempts])
             crew.submit(attempts)
 
     def _note_claimed(self, order: _Order, batch: list[Claimed]) -> bool:

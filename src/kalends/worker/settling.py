@@ -66,7 +66,7 @@ class Settler:
             if quotas:
                 runs = claims.claim(session, lease.terms, quotas, 1)
             else:
-                runs = claims.claim_suspect(session, lease.terms, list(self._core.tasks))
+                runs = claims.claim_suspects(session, lease.terms, list(self._core.tasks), 1)
         for attempt in lease.take(runs):
             _call(attempt)
             with db.transaction() as session:
