@@ -3,7 +3,8 @@
     python -m benchmarks.pages [POSTGRES_URL]
 
 Each time is the median of several requests, in process. The two sizes take turns, so that a busy
-machine slows both alike. A line is marked if it is over 200 ms, or over twice the smaller time.
+machine slows both alike. It prints the slowest calls, and those that are off target: over 200 ms,
+or over twice their time on the tenth.
 """
 
 import statistics
@@ -136,12 +137,18 @@ def milliseconds(client, path):
 def compare(store, new_url):
     with ExitStack() as stack:
         clients = [dashboard(stack, new_url(stack), size) for size in (SCHEDULES // 10, SCHEDULES)]
-        print(f"{store:<52}{'a tenth':>10}{'all':>10}")
+        times = {}
         for path in PATHS:
             turns = [[milliseconds(client, path) for client in clients] for _ in range(REPEATS)]
-            small, large = map(statistics.median, zip(*turns, strict=True))
-            mark = "  <-" if large > min(200, 2 * small) else ""
-            print(f"  {path:<50}{small:7.1f} ms{large:7.1f} ms{mark}", flush=True)
+            times[path] = [statistics.median(each) for each in zip(*turns, strict=True)]
+    ranked = sorted(times, key=lambda path: -times[path][1])
+    missed = [path for path in ranked if times[path][1] > min(200, 2 * times[path][0])]
+    typical = times[ranked[len(ranked) // 2]][1]
+    print(f"{store}: {len(PATHS)} calls, median {typical:.1f} ms, {len(missed)} off target")
+    for path in (path for path in ranked if path in ranked[:3] + missed):
+        small, large = times[path]
+        verdict = "  off target" if path in missed else ""
+        print(f"  {path:<44}{large:7.1f} ms; on a tenth {small:6.1f} ms{verdict}", flush=True)
 
 
 def main():

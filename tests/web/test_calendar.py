@@ -112,6 +112,9 @@ def test_the_log_still_shows_while_a_provider_is_down(app, clock, job, client):
 
     app.schedules.put(Schedule("asked", job, Provider("days")))
     clock.play(app, 2 * DAY)
+    page = client.get("/schedule?key=asked").text
+    assert "is-unlogged" not in page
+    assert "data-live" not in page
     faults.append(True)
     page = client.get("/schedule?key=asked").text
     assert "Only the log is shown" in page

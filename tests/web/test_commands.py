@@ -45,9 +45,9 @@ def test_web_needs_its_token_and_only_reads(url, app, job, start):
     app.schedules.put(Schedule("a", job, Daily("02:00")))
     _, printed, client = start("web", "--url", url)
     assert printed["url"].startswith("http://127.0.0.1:")
-    for path in ("/", "/?token=guess", "/api/schedules"):
+    for path in ("/", "/?token=guess", "/api/schedules", "/openapi.json"):
         assert client.get(path).status_code == 401
-    assert client.get("/api/schedules", headers={"authorization": "Bearer å".encode()}).is_error
+    assert client.get("/", headers={"authorization": "Bearer å".encode()}).status_code == 401
 
     assert "token" not in str(client.get(printed["url"]).url)
     assert client.get("/api/schedules/a").json()["status"] == "active"

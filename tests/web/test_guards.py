@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from fastapi import HTTPException
 from fastapi.testclient import TestClient
 
 from kalends import Daily, Schedule, Scheduler
@@ -50,6 +51,14 @@ def test_user_may_be_async(app):
     client = TestClient(create_app(app, user=user))
     asked = [{"x-user": "ada"}, {"x-user": "bob"}, {}]
     assert [client.get("/api/schedules", headers=h).status_code for h in asked] == [200, 403, 401]
+
+
+def test_user_may_send_people_to_a_login(app):
+    def user(request):
+        raise HTTPException(303, headers={"Location": "/login"})
+
+    response = TestClient(create_app(app, user=user)).get("/", follow_redirects=False)
+    assert (response.status_code, response.headers["location"]) == (303, "/login")
 
 
 @pytest.mark.parametrize(

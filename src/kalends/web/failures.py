@@ -64,7 +64,7 @@ def _kind(status: int) -> str:
 
 def _message(error: Exception) -> str:
     if isinstance(error, HTTPException):
-        return error.detail
+        return str(error.detail)
     if isinstance(error, RequestValidationError):
         faults = error.errors()[:5]
         return "; ".join(

@@ -16,7 +16,6 @@ from kalends.app.scheduler import Scheduler
 from kalends.errors import InvalidInput
 from kalends.web.application import assemble
 from kalends.web.failures import answer_failure
-from kalends.web.responses import url
 
 _LOOPBACK = "127.0.0.1"
 _LOCAL_NAMES = (_LOOPBACK, "localhost")
@@ -56,26 +55,30 @@ class Standalone:
 def _gated(acting: Acting, token: str, cookie: str) -> FastAPI:
     session = secrets.token_urlsafe()
 
-    async def identify(request: Request) -> Acting:
-        bearer = request.headers.get("authorization", "")
-        if _same(bearer, f"Bearer {token}") or _same(request.cookies.get(cookie, ""), session):
-            return acting
-        message = "open the address that the command printed, or send its token as a Bearer"
-        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+    async def the_operator(request: Request) -> Acting:
+        return acting
 
-    web = assemble(identify)
+    def has_token(request: Request) -> bool:
+        bearer = request.headers.get("authorization", "")
+        return _same(bearer, f"Bearer {token}") or _same(request.cookies.get(cookie, ""), session)
+
+    web = assemble(the_operator)
 
     @web.middleware("http")
     async def admit(request: Request, call_next: RequestResponseEndpoint) -> Response:
+        path = request.scope["path"]
         # Another site can point a name of its own at loopback, but cannot hide that name.
         if request.headers.get("host", "").partition(":")[0] not in _LOCAL_NAMES:
             refusal = HTTPException(400, f"the host must be {' or '.join(_LOCAL_NAMES)}")
             return answer_failure(request, refusal)
-        if request.scope["path"] == "/" and _same(request.query_params.get("token", ""), token):
-            response = RedirectResponse(url(request, "/"), 303)
+        if path == "/" and _same(request.query_params.get("token", ""), token):
+            response = RedirectResponse("/", 303)
             response.set_cookie(cookie, session, httponly=True)
             return response
-        return await call_next(request)
+        if has_token(request) or path.startswith("/static/"):
+            return await call_next(request)
+        message = "open the address that the command printed, or send its token as a Bearer"
+        return answer_failure(request, HTTPException(401, message, {"WWW-Authenticate": "Bearer"}))
 
     return web
 

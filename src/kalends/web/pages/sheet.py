@@ -66,6 +66,7 @@ class Mark:
 @dataclass
 class Sheet:
     window: Window
+    asks_provider: bool
     marks: list[Mark] = field(default_factory=list)
     is_crowded: bool = False
     fault: str | None = None
@@ -86,8 +87,8 @@ class Sheet:
 
 
 def draw(acting: Acting, info: ScheduleInfo, window: Window, now: datetime) -> Sheet:
-    sheet, reader = Sheet(window), _Reader(acting, info, window)
-    asks = info.definition and isinstance(info.definition.when, Provider)
+    asks = info.definition is not None and isinstance(info.definition.when, Provider)
+    sheet, reader = Sheet(window, asks), _Reader(acting, info, window)
     most = _MOST_ASKED if asks else MOST_SLOTS
     slots: list[Slot] = []
     try:
@@ -105,6 +106,8 @@ def draw(acting: Acting, info: ScheduleInfo, window: Window, now: datetime) -> S
     else:
         kinds = {slot.at: _unlogged(slot, info, now) for slot in slots}
         kinds |= _logged(entries + reader.reaching_in(), list(kinds), reader.states(entries))
+    if asks:  # What it says of the past today need not be what it said then.
+        kinds = {at: kind for at, kind in kinds.items() if kind != "unlogged"}
     inside = (at for at in sorted(kinds) if window.start <= at < window.end)
     sheet.marks = [Mark(at, kinds[at]) for at in inside]
     return sheet
