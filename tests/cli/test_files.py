@@ -140,7 +140,7 @@ def test_one_bad_schedule_stops_them_all(kalends, app, job, option):
         (other + "arguments = { n = 'x' }", 2, "do not fit"),
         (other + "exclude = { kind = 'holidays', name = 'x' }", 2, "'other': there is no holiday"),
         (other + "start = 'tomorrow'", 2, "not an ISO date"),
-        (GOOD, 2, "two schedules have this key"),
+        (GOOD, 2, "two of the schedules have the key"),
         (GOOD.replace("good", "ended"), 4, "retired for good"),
     ]:
         assert words in kalends.error(f"schedules apply {option}", write(GOOD + second), code=code)

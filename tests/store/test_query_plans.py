@@ -108,10 +108,17 @@ def test_the_listing_calls(app, url, clock, job, filled, wasteful):
         {"tenant": "t"},
     ):
         app.runs.list(**wanted, newest_first=True)
-    for wanted in ({}, {"status": "failed"}, {"prefix": "idle59", "tenant": ""}, {"after": "idle5"}):
+    for wanted in (
+        {},
+        {"status": "failed"},
+        {"task": "rare"},
+        {"prefix": "idle59", "tenant": ""},
+        {"after": "idle5"},
+    ):
         app.schedules.list(**wanted)
     for wanted in ({}, {"key": "old"}, {"key": "busy"}, {"outcome": "skipped"}, {"tenant": "t"}):
         app.schedules.history(**wanted)
+    app.schedules.history("old", outcome="deferred")
     app.schedules.why("old", clock.now() - 2.5 * HOUR - timedelta(microseconds=1))
     assert found == [], json.dumps(found, indent=1)
 

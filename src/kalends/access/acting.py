@@ -148,14 +148,10 @@ class Acting:
         ]
 
     def _bound(self, name: str, values: Mapping[str, Any]) -> Target | Template:
-        if task := self._core.tasks.get(name):
-            return task.bind(**values)
-        entity: Any = self._core.entities.get(name)
-        if entity is None:
-            hint = did_you_mean(name, self.targets())
-            raise InvalidInput(f"this application has no task or entity named {name!r}{hint}")
-        template: Template = entity.template(**values)
-        return template
+        if target := self._core.bind(name, values):
+            return target
+        hint = did_you_mean(name, self.targets())
+        raise InvalidInput(f"this application has no task or entity named {name!r}{hint}")
 
 
 def _sees_fleet(permit: Permit) -> bool:

@@ -22,15 +22,10 @@ argument_option = click.option(
 
 def resolve(desk: Desk, name: str, arguments: dict[str, Any]) -> Target | Template:
     """Checked against the application's code, if that is at hand."""
-    tasks, entities = desk.core.tasks, desk.core.entities
-    if name in tasks:
-        return tasks[name].bind(**arguments)
-    entity: Any = entities.get(name)
-    if entity is not None:
-        template: Template = entity.template(**arguments)
-        return template
+    if target := desk.core.bind(name, arguments):
+        return target
     if desk.has_code:
-        hint = did_you_mean(name, [*tasks, *entities])
+        hint = did_you_mean(name, [*desk.core.tasks, *desk.core.entities])
         raise InvalidInput(f"the application has no task or entity {name!r}{hint}")
     return Target(check_key(name, "task"), _payload(arguments))
 

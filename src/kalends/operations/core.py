@@ -1,6 +1,6 @@
 """What every operation and worker of one Scheduler shares."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +12,7 @@ from kalends.errors import Conflict
 from kalends.instants import Micros
 from kalends.model.policies import Backoff, Retention
 from kalends.model.schedule import Schedule
-from kalends.model.targets import Template
+from kalends.model.targets import Target, Template
 from kalends.operations.listeners import Listeners
 from kalends.store.runs import Produced
 from kalends.tasks.context import Context
@@ -39,6 +39,9 @@ class RowMaker(Protocol):
 
     def template(self, /, **values: Any) -> Template:
         """A checked template, from values or from their JSON forms."""
+
+    def check_home(self, session: Session) -> None:
+        """Refuse an entity whose table is not in Kalends' database."""
 
     def is_gone(self, db: Database) -> bool:
         """Whether its table has been dropped."""
@@ -91,6 +94,12 @@ class Core:
                 raise Conflict(f"a task named {name!r} is already registered: choose another name")
         # Replaced, not changed, since a running worker may be reading it.
         self.tasks = {**self.tasks, **dict.fromkeys(names, task)}
+
+    def bind(self, name: str, values: Mapping[str, Any]) -> Target | Template | None:
+        """A checked target, from the name of a task or an entity and JSON values."""
+        if task := self.tasks.get(name):
+            return task.bind(**values)
+        return self.entities[name].template(**values) if name in self.entities else None
 
     def add_provider(self, provider: RegisteredProvider) -> None:
         if provider.key in self.providers:

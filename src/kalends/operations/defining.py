@@ -107,6 +107,8 @@ def _lock_lists(session: Session, rows: list[Stored]) -> None:
 def put(core: Core, subject: Subject, timetables: Timetables, now: Micros) -> Revision:
     row, wanted = subject
     assert wanted is not None
+    if wanted.provider:
+        check_provider(core, read_timing(wanted.timing))
     if not row.id:
         return created(wanted, timetables, now)
     detail = difference(row, wanted)

@@ -27,6 +27,7 @@ from kalends.model.schedule import Schedule, first_instant, last_instant
 from kalends.operations import defining, explaining, lookup, manual, steering
 from kalends.operations.choices import iterated, maybe_key, maybe_tenant, member, record_id
 from kalends.operations.core import Core
+from kalends.operations.putting import put_all
 from kalends.operations.revising import Revision, Subject, revise
 from kalends.operations.timetables import Timetables
 from kalends.store import changes, log
@@ -49,16 +50,8 @@ class Schedules:
 
     def put_many(self, schedules: Iterable[Schedule], *, tx: object = None) -> list[ScheduleInfo]:
         """Put all of the schedules, or none."""
-        core, definitions = self._core, list(iterated(schedules, "put_many"))
-        rows: dict[tuple[str, str], Stored] = {}
-        for definition in definitions:
-            row = defining.row_for(definition)
-            if row.provider:
-                defining.check_provider(core, definition.timing)
-            if rows.setdefault((row.tenant, row.key), row) is not row:
-                raise InvalidInput(f"two of the schedules have the key {row.key!r}")
-        lock = partial(defining.lock_for, wanted=rows.values())
-        revisions = revise(core, self._who, tx, lock, partial(defining.put, core))
+        definitions = list(iterated(schedules, "put_many"))
+        revisions = put_all(self._core, self._who, definitions, tx)
         return [lookup.info_of(r.row, each) for r, each in zip(revisions, definitions, strict=True)]
 
     def get(self, key: str, *, tenant: str = "", tx: object = None) -> ScheduleInfo:

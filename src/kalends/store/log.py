@@ -61,8 +61,8 @@ def page(
     where.add("outcome = :outcome", outcome=wanted.outcome and wanted.outcome.value)
     if wanted.schedule_id is None:
         where.tenant(wanted.tenant)
-        if wanted.outcome not in (None, Outcome.PRODUCED):
-            where.add("outcome <> 'produced'")
+    if wanted.outcome not in (None, Outcome.PRODUCED):
+        where.add("outcome <> 'produced'")
     if after:
         where.add("due_at <= :due AND (due_at < :due OR id < :id)", due=after[0], id=after[1])
     sql = f"{_SELECT} WHERE {where} ORDER BY due_at DESC, id DESC LIMIT :limit"

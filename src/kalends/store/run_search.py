@@ -30,6 +30,8 @@ def page(
         # they lie thick, the nearest ids fill the page. Elsewhere their index is read and sorted.
         near = _nearby(session, where, limit, after, newest_first) if branch == _READY else []
         sort = "id + 0" if branch in _branches_of(State.SCHEDULED) else "id"
+        if wanted.schedule_id is not None:
+            sort = f"schedule_id {order}, id"
         sql = f"SELECT id FROM kalends_runs WHERE {where} ORDER BY {sort} {order} LIMIT :limit"
         ids += near if len(near) == limit else session.column(sql, limit=limit, **where.values)
     found = runs.by_ids(session, sorted(ids, reverse=newest_first)[:limit])
@@ -90,5 +92,6 @@ def _branches_of(state: State) -> list[str]:
 
 def _where(wanted: RunFilter, branch: str) -> Where:
     where = Where(branch).add("task = :task", task=wanted.task).key_prefix(wanted.prefix)
-    where.add("schedule_id = :schedule_id", schedule_id=wanted.schedule_id)
+    # As a range, which keeps PostgreSQL from walking the primary key for a busy schedule.
+    where.add("schedule_id BETWEEN :schedule_id AND :schedule_id", schedule_id=wanted.schedule_id)
     return where.tenant(wanted.tenant, indexed=wanted.schedule_id is None and not wanted.prefix)

@@ -147,7 +147,7 @@ def named(tenant: str, keys: list[str]) -> Where:
 
 def matching(wanted: ScheduleFilter) -> Where:
     where = Where().tenant(wanted.tenant, indexed=False).key_prefix(wanted.prefix)
-    where.add("(task = :task OR entity = :task)", task=wanted.task)
+    where.add("coalesce(task, entity) = :task", task=wanted.task)
     if wanted.search:
         # replace() finds text in both stores alike, and gives % and _ no meaning.
         text = "lower(key || ' ' || name)"

@@ -25,6 +25,8 @@ TABLES = (
     "CREATE INDEX kalends_log_stretch ON kalends_log (schedule_id, due_at) WHERE through > due_at",
     "CREATE INDEX kalends_log_outcome ON kalends_log (outcome, due_at, id)"
     " WHERE outcome <> 'produced'",
+    "CREATE INDEX kalends_log_unusual ON kalends_log (schedule_id, outcome, due_at, id)"
+    " WHERE outcome <> 'produced'",
     "CREATE INDEX kalends_log_tenant ON kalends_log (tenant, due_at, id) WHERE tenant <> ''",
     """CREATE TABLE kalends_changes (
     id {id},

@@ -29,6 +29,8 @@ TABLES = (
     arguments text NOT NULL
 )""",
     "CREATE UNIQUE INDEX kalends_schedules_key ON kalends_schedules (tenant, key)",
+    "CREATE INDEX kalends_schedules_target ON kalends_schedules"
+    " ((coalesce(task, entity)), tenant, key)",
     "CREATE INDEX kalends_schedules_wake ON kalends_schedules (wake_at) WHERE wake_at IS NOT NULL",
     "CREATE INDEX kalends_schedules_status ON kalends_schedules (status, tenant, key)"
     " WHERE status <> 'active'",
