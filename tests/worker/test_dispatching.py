@@ -9,6 +9,7 @@ from contextvars import ContextVar
 import pytest
 
 from kalends import InvalidInput, NewRun, threads
+from kalends.store import claims
 from tests.support.helpers import eventually
 
 
@@ -73,6 +74,21 @@ def test_runs_claimed_ahead_are_handed_back_when_handlers_turn_slow(live_app):
         succeed(live_app, 2_000)
     assert len(calls) == 2_000
     assert {run.attempts for run in live_app.runs.list(limit=2_000)} == {1}
+
+
+def test_a_slow_claim_is_not_taken_for_a_long_wait(live_app, monkeypatch):
+    claim, claimed = claims.claim, []
+
+    def slow_claim(*arguments):
+        time.sleep(0.3)
+        claimed.extend(runs := claim(*arguments))
+        return runs
+
+    monkeypatch.setattr(claims, "claim", slow_claim)
+    add(live_app, live_app.task("quick")(lambda: time.sleep(0.001)), 200)
+    with live_app.running(concurrency=10):
+        succeed(live_app, 200)
+    assert len(claimed) < 250
 
 
 def test_a_full_queue_holds_up_no_other(live_app):

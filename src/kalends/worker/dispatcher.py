@@ -143,6 +143,8 @@ class Dispatcher:
             suspects = self._claim_suspects(session, lease, suspect_tasks)
             batches = [claims.claim(session, lease.terms, *order) for order in orders]
         self._unrecorded = []
+        # Its runs' wait starts now, or all that a slow database gave would be handed back at once.
+        lease.claimed_at = time.monotonic()
         self._start(lease, suspects, batches)
         for attempt in ended:
             attempt.is_recorded = True
