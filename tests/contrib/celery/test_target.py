@@ -177,12 +177,10 @@ def test_with_no_result_to_wait_for_handing_over_is_success(
 def test_a_worker_that_never_calls_target_sends_what_others_stored(
     sqlite_url, clock, job, monkeypatch
 ):
-    before = list(core._extensions)
     stored = Target(job.target().name, job.target(wait=None).payload)
-    monkeypatch.setattr(core, "_extensions", before)
+    monkeypatch.setattr(core, "_extensions", [clusters._equip])
     monkeypatch.setattr(clusters, "_clusters", {})
     app = Scheduler(sqlite_url, clock=clock)
-    assert not app.core.tasks
     app.runs.add(stored)
     app.settle(raises=True)
     app.close()

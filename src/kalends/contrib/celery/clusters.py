@@ -84,4 +84,9 @@ def _enrol_the_rest() -> None:
             enrol(celery_app)
 
 
-extend_every_core(lambda core: core.on_worker_start.append(_enrol_the_rest))
+def _equip(core: Core) -> None:
+    _enrol_the_rest()
+    core.on_worker_start.append(_enrol_the_rest)  # For Celery apps that are made later.
+
+
+extend_every_core(_equip)

@@ -52,7 +52,7 @@ class KalendsBackend(BaseTaskBackend):
     def enqueue(self, task: Task[P, R], args: Any, kwargs: Any) -> TaskResult[P, R]:
         self.validate_task(task)
         run = project_scheduler().runs.add(target(task, *args, **kwargs), at=_aware(task.run_after))
-        result = results.result_of(run, task)
+        result: TaskResult[P, R] = results.result_of(run, task)
         task_enqueued.send(type(self), task_result=result)
         return result
 

@@ -30,7 +30,7 @@ _STATUSES = {
 }
 
 
-def result_of(run: Run, task: Task[..., Any]) -> TaskResult[..., Any]:
+def result_of(run: Run, task: Task[..., Any]) -> TaskResult[Any, Any]:
     result: TaskResult[..., Any] = TaskResult(
         task=task,
         id=str(run.id),

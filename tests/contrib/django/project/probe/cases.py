@@ -14,7 +14,7 @@ from kalends import Daily, Provider, Schedule, StoreError
 from kalends.contrib.django import app
 from kalends.contrib.django.testing import use_clock
 from probe import tasks
-from probe.models import Note
+from probe.models import Note, Order
 
 
 def notes():
@@ -79,6 +79,12 @@ class Behaviour:
         await app.aio.runs.add(tasks.count.bind(label="d"))
         await sync_to_async(app.settle)(raises=True)
         self.assertEqual(await sync_to_async(notes)(), ["a", "b scoped 1", "c", "d scoped 3"])
+
+    def test_a_model_has_a_template_and_a_workflow(self):
+        Order.objects.create()
+        app.schedules.put(Schedule("orders", tasks.orders.template(), Daily("13:00")))
+        self.clock.play(app, timedelta(days=1), raises=True)
+        self.assertEqual([order.state for order in Order.objects.all()], ["shipped"] * 2)
 
     def test_call_command(self):
         app.runs.add(tasks.tick, key="listed")

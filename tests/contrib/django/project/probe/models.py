@@ -3,3 +3,7 @@ from django.db import models
 
 class Note(models.Model):
     text = models.TextField(unique=True)
+
+
+class Order(models.Model):
+    state = models.TextField(default="new")

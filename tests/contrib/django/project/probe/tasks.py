@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from kalends import Context, Daily, Schedule
 from kalends.contrib.django import app
-from probe.models import Note
+from probe.models import Note, Order
 
 if find_spec("django.tasks"):
     from probe import queued  # noqa: F401
@@ -45,6 +45,15 @@ def an_hour_for_each_note(ask):
 @app.provider("async-notes")
 async def an_hour_for_each_note_too(ask):
     return ask.after + timedelta(hours=await Note.objects.acount())
+
+
+orders = app.entity("Order", Order)
+flow = app.workflow("ship", tracks=orders, field="state", initial="new", success=["shipped"])
+
+
+@flow.state("new")
+def ship(order: Order):
+    return "shipped"
 
 
 app.declare(Schedule("nightly", tick, Daily("02:00")))
