@@ -14,6 +14,7 @@ _MOST_BUCKETS = 400
 # Shared among the buckets. An index entry costs about a tenth of what a row does.
 _ROWS_READ = 15_000
 _ENTRIES_COUNTED = 150_000
+_NOTHING = Tally(0, 0, 0, None, None)
 
 
 def activity(
@@ -31,9 +32,10 @@ def activity(
     with core.db.session() as session:
         starts = _starts(since, length, session.now())
         survey = Survey(session, maybe_tenant(tenant))
-        if survey.reads_whole("kalends_runs"):
-            tallies = survey.tallies(starts.start, length)
-            return [_bucket(start, tallies.get(index)) for index, start in enumerate(starts)]
+        end = starts.start + len(starts) * length
+        if survey.ended(starts.start, end, _ROWS_READ + 1) <= _ROWS_READ:
+            tallies = survey.tallies(starts.start, end, length, _ROWS_READ)
+            return [_bucket(start, tallies.get(n, _NOTHING)) for n, start in enumerate(starts)]
         failures = survey.latest_failures()
         return [_sampled(survey, start, length, len(starts), failures) for start in starts]
 
@@ -57,8 +59,8 @@ def _sampled(
     end, read = start + length, _ROWS_READ // buckets
     ended = survey.ended(start, end, _ENTRIES_COUNTED // buckets)
     if not ended:
-        return _bucket(start, None)
-    tally = survey.tally(start, end, read)
+        return _bucket(start, _NOTHING)
+    tally = survey.tallies(start, end, length, read).get(0, _NOTHING)
     if ended <= read:
         return _bucket(start, tally)
     # Failures are too rare for a sample to find, and have an index of their own.
@@ -67,9 +69,7 @@ def _sampled(
     return _bucket(start, tally._replace(succeeded=succeeded, failed=failed), exact=False)
 
 
-def _bucket(start: Micros, tally: Tally | None, *, exact: bool = True) -> Bucket:
-    if tally is None:
-        return Bucket(to_datetime(start))
+def _bucket(start: Micros, tally: Tally, *, exact: bool = True) -> Bucket:
     mean, worst = (
         to_timedelta(max(0, round(each or 0))) for each in (tally.mean_lateness, tally.max_lateness)
     )

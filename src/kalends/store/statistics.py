@@ -11,7 +11,6 @@ from kalends.store.filters import Where
 CAP = 5_000
 """Where a count stops."""
 
-_IN_STATE = "state = :state AND state <> 'scheduled' AND state <> 'succeeded'"
 _READY = "FROM kalends_runs WHERE ready_at IS NOT NULL"
 # A run that was added for a time already past has only waited since it was added.
 _WAITING_SINCE = "CASE WHEN created_at > {0} THEN created_at ELSE {0} END"
@@ -41,14 +40,21 @@ class Tally(NamedTuple):
 class Survey:
     """Reads the figures of one tenant, or of all.
 
-    The indexes on time and state do not know tenants. A small tenant is therefore read whole,
-    through its own index, and a large one is picked out of a sample of everyone's rows.
+    The indexes on due work do not know tenants. A small tenant is therefore read whole, through
+    its own index, and a large one is picked out of a sample of everyone's rows. The default
+    tenant's runs are in no index of their own, and are always picked out of a sample.
     """
 
     def __init__(self, session: Session, tenant: str | None) -> None:
         self._session = session
         self._tenant = tenant
         self._mine = "TRUE" if tenant is None else "tenant = :tenant"
+        self._own = str(Where().tenant(tenant))
+        named = self._own if tenant else "TRUE"
+        self._in_state = (
+            f"{named} AND state = :state AND state <> 'scheduled' AND state <> 'succeeded'"
+        )
+        self._during = f"{named} AND finished_at >= :start AND finished_at < :end"
         self._small: dict[str, bool] = {}
         self.is_exact = True
         """False once something has stopped at its cap."""
@@ -58,9 +64,9 @@ class Survey:
         since = _WAITING_SINCE.format("coalesce(ready_at, due_at)")
         figures = f"task, count(*), min({since})"
         is_suspect = "state = 'scheduled' AND ready_at IS NULL AND due_at <= {now}"
-        rows = self._sample("kalends_runs", figures, is_suspect, "due_at", group="task")
-        if self.reads_whole("kalends_runs"):
-            rows += self._sample("kalends_runs", figures, "ready_at <= {now}", "", group="task")
+        rows = self._due("kalends_runs", figures, is_suspect, "due_at", group="task")
+        if self._reads_whole("kalends_runs"):
+            rows += self._due("kalends_runs", figures, "ready_at <= {now}", "", group="task")
         else:
             tasks = self._tasks_with_due_runs()
             is_due = "task = :task AND ready_at <= {now}"
@@ -78,63 +84,67 @@ class Survey:
     def running(self) -> tuple[int, int]:
         """How many runs are running, and how many of those are stuck."""
         figures = "count(*), count(*) FILTER (WHERE stuck = 1 AND lease_until >= {now})"
-        [(running, stuck)] = self._sample("kalends_runs", figures, _IN_STATE, "id", state="running")
+        [(running, stuck)] = self._sample(
+            "kalends_runs", figures, self._in_state, "id", state="running"
+        )
         return running, stuck
 
     def failed_runs(self) -> int:
-        [(count,)] = self._sample("kalends_runs", "count(*)", _IN_STATE, "id DESC", state="failed")
+        [(count,)] = self._sample(
+            "kalends_runs", "count(*)", self._in_state, "id DESC", state="failed"
+        )
         return int(count)
 
     def schedules_in(self, status: str) -> int:
-        where = Where("status <> 'active'").add("status = :status", status=status)
-        count = self._count("kalends_schedules", where.tenant(self._tenant, indexed=False), CAP + 1)
+        condition = f"status <> 'active' AND status = :status AND {self._mine}"
+        count = self._count("kalends_schedules", condition, "tenant, key", CAP + 1, status=status)
         self.is_exact &= count <= CAP
         return min(count, CAP)
 
     def oldest_due_schedule(self) -> Micros | None:
         # One that was removed from the code is on its way to `orphaned`, and is nobody's to do.
         figures = "min(wake_at) FILTER (WHERE declared IS NULL OR lacking_since IS NULL)"
-        [(oldest,)] = self._sample("kalends_schedules", figures, "wake_at <= {now}", "wake_at")
+        [(oldest,)] = self._due("kalends_schedules", figures, "wake_at <= {now}", "wake_at")
         return None if oldest is None else int(oldest)
 
-    def tallies(self, start: Micros, length: Micros) -> dict[int, Tally]:
-        """For a tenant that is read whole: its ended runs, by stretch of time."""
-        rows = self._sample(
-            "kalends_runs",
-            f"(finished_at - :start) / :length AS stretch, {_TALLY}",
-            "finished_at >= :start",
-            "",
-            group="stretch",
+    def tallies(self, start: Micros, end: Micros, length: Micros, cap: int) -> dict[int, Tally]:
+        """The first runs to end between two instants, by stretch of time."""
+        rows = self._session.run(
+            f"""SELECT (finished_at - :start) / :length AS stretch, {_TALLY}
+            FROM {_first("kalends_runs", self._during, "finished_at")}
+            WHERE {self._mine} GROUP BY stretch""",
             start=start,
+            end=end,
             length=length,
+            cap=cap,
+            tenant=self._tenant,
         )
         return {row[0]: Tally(*row[1:]) for row in rows}
 
-    def tally(self, start: Micros, end: Micros, cap: int) -> Tally:
-        """Of the first runs to end in a stretch of time, those that are this tenant's."""
-        during = "finished_at >= :start AND finished_at < :end"
-        sample = _first("kalends_runs", during, "finished_at")
-        sql = f"SELECT {_TALLY} FROM {sample} WHERE {self._mine}"
-        return Tally(*self._session.run(sql, start=start, end=end, cap=cap, tenant=self._tenant)[0])
-
     def ended(self, start: Micros, end: Micros, cap: int) -> int:
-        """How many runs of any tenant ended in a stretch. Only the index is read."""
-        where = Where().add("finished_at >= :start AND finished_at < :end", start=start, end=end)
-        return self._count("kalends_runs", where, cap, "finished_at")
+        """How many runs `tallies` has to choose from. Only the index is read."""
+        return self._count("kalends_runs", self._during, "finished_at", cap, start=start, end=end)
 
     def latest_failures(self) -> list[Micros]:
         """When the newest failed runs ended."""
-        sample = _first("kalends_runs", _IN_STATE, "id DESC")
+        sample = _first("kalends_runs", self._in_state, "id DESC")
         sql = f"SELECT finished_at FROM {sample} WHERE {self._mine} ORDER BY finished_at"
         return self._session.column(sql, state="failed", cap=CAP, tenant=self._tenant)
 
-    def reads_whole(self, table: str) -> bool:
+    def _reads_whole(self, table: str) -> bool:
         if self._tenant is None or (self._tenant == "" and table == "kalends_runs"):
             return False
         if table not in self._small:
-            where = Where().tenant(self._tenant)
-            self._small[table] = self._count(table, where, CAP + 1) <= CAP
+            self._small[table] = self._count(table, self._own, "tenant", CAP + 1) <= CAP
         return self._small[table]
+
+    def _due(
+        self, table: str, figures: str, condition: str, order: str, group: str = ""
+    ) -> list[Row]:
+        """Figures over this tenant's rows, by a condition whose index does not know tenants."""
+        if not self._reads_whole(table):
+            return self._sample(table, figures, condition, order, group)
+        return self._figures(figures, _first(table, self._own, "tenant"), condition, group, CAP)
 
     def _sample(
         self,
@@ -142,28 +152,25 @@ class Survey:
         figures: str,
         condition: str,
         order: str,
-        *,
         group: str = "",
         cap: int = CAP,
         **values: object,
     ) -> list[Row]:
         """Figures over this tenant's rows among the first that meet a condition."""
-        if self.reads_whole(table):
-            source, kept = _first(table, str(Where().tenant(self._tenant)), "tenant"), condition
-        else:
-            source, kept = _first(table, condition, order), self._mine
-            where = Where(condition)
-            where.values.update(values)
-            self.is_exact &= self._count(table, where, cap + 1, order) <= cap
+        self.is_exact &= self._count(table, condition, order, cap + 1, **values) <= cap
+        source = _first(table, condition, order)
+        return self._figures(figures, source, self._mine, group, cap, **values)
+
+    def _figures(
+        self, figures: str, source: str, kept: str, group: str, cap: int, **values: object
+    ) -> list[Row]:
         sql = f"SELECT {figures} FROM {source} WHERE {kept}" + (group and f" GROUP BY {group}")
         return self._session.run(sql, cap=cap, tenant=self._tenant, **values)
 
-    def _count(self, table: str, where: Where, cap: int, order: str = "") -> int:
-        ordered = order and f"ORDER BY {order}"
-        sql = (
-            f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {where} {ordered} LIMIT :cap) AS s"
-        )
-        return int(self._session.value(sql, cap=cap, **where.values))
+    def _count(self, table: str, condition: str, order: str, cap: int, **values: object) -> int:
+        rows = f"SELECT 1 FROM {table} WHERE {condition} ORDER BY {order} LIMIT :cap"
+        sql = f"SELECT count(*) FROM ({rows}) AS s"
+        return int(self._session.value(sql, cap=cap, tenant=self._tenant, **values))
 
     def _tasks_with_due_runs(self) -> list[str]:
         # Steps from each task to the next, as there are few tasks among many runs.
