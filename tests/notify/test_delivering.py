@@ -10,8 +10,8 @@ from kalends.errors import StoreUnavailable
 from kalends.notify import Hub, Inbox
 from kalends.notify.grouping import Groups
 from kalends.store import deliveries
-from tests.notify.samples import Pager, everything_stored, fates, note, on_one_store
-from tests.support.helpers import eventually, sql
+from tests.notify.samples import Pager, everything_stored, fates, note, on_one_store, titles
+from tests.support.helpers import connect, eventually, sql
 
 WEEK = timedelta(days=7)
 
@@ -160,3 +160,20 @@ def test_an_outage_is_not_blamed_on_each_member_in_turn():
 
     assert [type(each) for each in asyncio.run(join_together())] == [StoreUnavailable] * 3
     assert calls == [(0, 1, 2)]
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+@pytest.mark.parametrize(("finish", "title"), [("commit", "Sent"), ("rollback", "Scheduled")])
+def test_a_key_in_an_open_transaction_holds_up_no_other(live_app, url, finish, title):
+    hub = Hub(live_app, attempts=1)
+    held = hub.schedule(note(title="Scheduled", idempotency_key="held"))
+    for key in ("a", "z"):
+        hub.schedule(note(recipients=["bo"], idempotency_key=key))
+    with connect(url) as tx:
+        hub.send(note(title="Sent", idempotency_key="held"), tx=tx)
+        with live_app.running():
+            eventually(lambda: hub.unread_count("bo") == 2)
+            eventually(lambda: hub.get(held).state == "waiting")
+            getattr(tx, finish)()
+            eventually(lambda: hub.get(held).state == "succeeded")
+    assert titles(hub) == [title]

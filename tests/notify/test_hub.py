@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from kalends import Conflict, Daily, InvalidInput, LocalTime, NotFound, Schedule, StateError
-from kalends.notify import Hub, Inbox, Notification
+from kalends.notify import Apprise, Email, Hub, Inbox, Notification, Webhook
 from kalends.testing import sandbox
 from tests.notify.samples import Pager, fates, note, on_one_store, titles
 from tests.support.helpers import connect, utc
@@ -151,6 +151,19 @@ def test_deliveries_page_newest_first(hub):
     assert hub.deliveries("unknown") == []
 
 
+def test_only_the_list_of_everyones_deliveries_is_cut_unasked(hub):
+    crowd = note(recipients=[f"r{n}" for n in range(120)], channels=["inbox"])
+    assert len(hub.deliveries(hub.send(crowd).key)) == 120
+    hub.send_many([note(channels=["inbox"])] * 120)
+    assert (len(hub.inbox("ann")), len(hub.deliveries())) == (120, 100)
+
+
+def test_a_receipt_finds_its_deliveries_in_its_own_tenant(hub):
+    hub.send(note(idempotency_key="k"))
+    receipt = hub.send(note(idempotency_key="k"), tenant="a")
+    assert [each.tenant for each in hub.deliveries(receipt)] == ["a", "a"]
+
+
 def test_retention_keeps_keys_and_what_is_unread_for_400_days(app, hub, clock):
     read, unread = note(idempotency_key="read"), note(idempotency_key="unread")
     hub.send(read)
@@ -240,3 +253,22 @@ def test_a_misspelt_channel_is_refused_before_anything_is_stored(hub):
     with pytest.raises(InvalidInput, match="did you mean 'pager'"):
         hub.send_many([note(), note(channels=["pagr"])])
     assert hub.deliveries() == []
+
+
+@on_one_store
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda hub: Hub([Inbox()]), "the Scheduler first"),
+        (lambda hub: hub.send_many(note()), "takes a list"),
+        (lambda hub: Notification.from_json("{}"), "is a mapping"),
+        (lambda hub: Email(b"smtp://localhost:25", sender="a@example.org"), "takes a URL"),
+        (lambda hub: Email("smtp://localhost", sender="a@example.org", tls=True), "SSLContext"),
+        (lambda hub: Webhook(tls=False), "SSLContext"),
+        (lambda hub: Webhook(resolver={}), "must be a function"),
+        (lambda hub: Apprise(schemes=[None]), "list of names"),
+    ],
+)
+def test_the_wrong_kind_of_argument_is_refused_at_once(hub, call, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        call(hub)

@@ -50,3 +50,13 @@ def test_within_a_transaction_it_is_called_only_after_the_commit(app, url):
         tx.commit()
     app.settle(raises=True)
     assert offered == [note(idempotency_key=key)]
+
+
+def test_a_callable_that_is_falsy_is_still_called(app):
+    class Outbox(list):
+        __call__ = list.append
+
+    outbox = Outbox()
+    Hub(app, channels=[], accept=outbox).schedule(note())
+    app.settle(raises=True)
+    assert [each.title for each in outbox] == ["Hello"]

@@ -41,7 +41,7 @@ def accept(
     accepted = [(ids[name], offer) for name, offer in first.items() if name in ids]
     planned = list(_deliveries(session, accepted, channels))
     deliveries.insert(session, _with_runs(session, planned, trace))
-    return [Receipt(key, ids.pop((tenant, key), None) is None) for tenant, key, _ in offers]
+    return [Receipt(key, ids.pop((tenant, key), None) is None, tenant) for tenant, key, _ in offers]
 
 
 def _deliveries(

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +23,7 @@ from kalends.store.deliveries import DeliveryRow
 from kalends.tasks.context import Context
 from kalends.tasks.signals import Fail, Retry, Wait
 from kalends.tasks.task import Task
+from kalends.threads import sleep
 
 _SEATS = 20
 _SEATS_PER_RECIPIENT = 4
@@ -132,7 +132,7 @@ class Courier:
             except StoreUnavailable:
                 if ctx.cancelled:
                     raise
-                time.sleep(_SECONDS_BETWEEN_WRITES)
+                sleep(_SECONDS_BETWEEN_WRITES)
 
 
 def _message(ctx: Context, row: DeliveryRow, note: Notification, address: Any) -> Message:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from kalends.app.scheduler import Scheduler
+from kalends.db.session import Session
 from kalends.errors import Conflict, InvalidInput, NotFound, did_you_mean
 from kalends.instants import duration
 from kalends.limits import check_count, check_key, check_tenant
@@ -26,6 +27,7 @@ from kalends.operations.choices import maybe_tenant, member, record_id
 from kalends.operations.runs import RunName
 from kalends.store import deliveries, notifications
 from kalends.tasks.context import Context
+from kalends.tasks.signals import Wait
 from kalends.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ RETRIES = (
 _QUEUE = "notify"
 _HAND_OVERS_AT_ONCE = 2_000
 """Two full claims, so that one is being prepared while the other is being committed."""
+_RECHECK_HELD_KEY = timedelta(seconds=2)
+_PAGE = 100
 
 
 class Hub:
@@ -55,19 +59,23 @@ class Hub:
         retention: timedelta | None = timedelta(days=90),
     ) -> None:
         """`attempts` bounds a scheduled hand-over; `retries` are the pauses of each delivery."""
+        if not isinstance(app, Scheduler):
+            raise InvalidInput(f"a Hub takes the Scheduler first, not a {type(app).__name__}")
         self._runs, self._core = app.runs, app.core
         if app.core.notifications is not None:
             raise Conflict("this app already has a Hub: use that one")
-        if accept is not None and (channels is not None or addresses is not None):
+        if accept is not None and (channels or addresses is not None):
             raise InvalidInput("accept= delivers by itself: leave out channels= and addresses=")
         self._own_accept = None if accept is None else in_tenant(accept, "accept")
-        self._channels = {} if accept else by_name([Inbox()] if channels is None else channels)
-        self._groups = Groups(self._accept)
+        self._channels = {}
+        if accept is None:
+            self._channels = by_name([Inbox()] if channels is None else channels)
+        self._groups = Groups(self._accept_group)
         self.preferences = Preferences(app.core, self._check_channel)
         kept = None if retention is None else duration(retention, "retention", least=0)
         couriers = self._couriers(addresses, retries)
 
-        hand_over = self._hand_over_to_own if accept else self._hand_over
+        hand_over = self._hand_over if accept is None else self._hand_over_to_own
         app.core.add_task(Task(hand_over, HAND_OVER_TASK, queue=_QUEUE, attempts=attempts))
         if accept is None:
             app.core.seats[_QUEUE] = _HAND_OVERS_AT_ONCE
@@ -93,16 +101,19 @@ class Hub:
     ) -> list[Receipt]:
         """The same for many, in one transaction."""
         check_tenant(tenant)
+        if not isinstance(notifications, Iterable):
+            raise InvalidInput(f"send_many takes a list, not a {type(notifications).__name__}")
         offers = [Offer(tenant, immediate_key(self._checked(each)), each) for each in notifications]
         if self._own_accept is None:
-            return self._accept(offers, tx)
+            with self._core.db.transaction(tx) as session:
+                return self._accept(session, offers)
         keyed = [replace(note, idempotency_key=key) for _, key, note in offers]
         if tx is None and not (self._core.db.ambient and self._core.db.ambient()):
             for note in keyed:
                 self._own_accept(note, tenant)
         else:  # A call cannot be rolled back, so a run makes it after the commit.
             self._runs.add_many([NewRun(self.target(note), tenant=tenant) for note in keyed], tx=tx)
-        return [Receipt(offer.key, duplicate=False) for offer in offers]
+        return [Receipt(offer.key, duplicate=False, tenant=tenant) for offer in offers]
 
     def target(self, notification: Notification) -> Target:
         """For a `Schedule`, which then sends the notification once for each slot."""
@@ -149,14 +160,19 @@ class Hub:
 
     def deliveries(
         self,
-        key: str | None = None,
+        key: str | Receipt | None = None,
         *,
         tenant: str | None = None,
         state: str | None = None,
-        limit: int = 100,
+        limit: int | None = None,
         after: int | Delivery | None = None,
     ) -> list[Delivery]:
-        """A page, newest first: of one notification or, with no key, of all tenants' or one's."""
+        """Newest first: all of one notification's or, with no key, a page of everyone's."""
+        if isinstance(key, Receipt):
+            tenant = key.tenant if tenant is None else tenant
+            key = key.key
+        if key is None and limit is None:
+            limit = _PAGE
         tenant, wanted = maybe_tenant(tenant), member(DeliveryState, state, "state")
         with self._core.db.session() as session:
             id = None
@@ -173,10 +189,10 @@ class Hub:
         *,
         tenant: str = "",
         unread_only: bool = False,
-        limit: int = 100,
+        limit: int | None = None,
         after: int | InboxItem | None = None,
     ) -> list[InboxItem]:
-        """A page, newest first. `after` is the last of the page before."""
+        """Newest first. To page, give a `limit`, and the last of the page before as `after`."""
         who = person(tenant, recipient)
         with self._core.db.session() as session:
             rows = deliveries.inbox(session, *who, unread_only=unread_only, **_paging(limit, after))
@@ -200,16 +216,22 @@ class Hub:
         with self._core.db.session(tx) as session:
             return deliveries.mark_read(session, *person(tenant, recipient), chosen)
 
-    def _accept(self, offers: Sequence[Offer], tx: object = None) -> list[Receipt]:
-        core = self._core
-        trace = core.current_trace() if core.current_trace else None
-        with core.db.transaction(tx) as session:
-            return accepting.accept(session, offers, list(self._channels), trace)
+    def _accept(self, session: Session, offers: Sequence[Offer]) -> list[Receipt]:
+        trace = self._core.current_trace() if self._core.current_trace else None
+        return accepting.accept(session, offers, list(self._channels), trace)
+
+    def _accept_group(self, offers: Sequence[Offer]) -> None:
+        """Waiting for one key would hold up the whole group, and all who send its other keys."""
+        with self._core.db.transaction() as session, notifications.without_waiting(session):
+            self._accept(session, offers)
 
     async def _hand_over(self, ctx: Context, **stored: Any) -> None:
         note = Notification.from_json(stored)
         key = scheduled_key(note, ctx, across_tenants=False)
-        await self._groups.join(Offer(ctx.tenant, key, note))
+        try:
+            await self._groups.join(Offer(ctx.tenant, key, note))
+        except notifications.KeyIsHeld:
+            raise Wait(recheck=_RECHECK_HELD_KEY) from None
 
     async def _hand_over_to_own(self, ctx: Context, **stored: Any) -> None:
         assert self._own_accept
@@ -243,6 +265,6 @@ class Hub:
             raise InvalidInput(f"the hub has no channel {name!r}{hint}")
 
 
-def _paging(limit: int, after: object) -> dict[str, Any]:
+def _paging(limit: int | None, after: object) -> dict[str, Any]:
     after_id = None if after is None else record_id(after, "after")
-    return {"limit": check_count(limit, "limit"), "after": after_id}
+    return {"limit": None if limit is None else check_count(limit, "limit"), "after": after_id}

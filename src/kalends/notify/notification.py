@@ -78,6 +78,8 @@ class Notification:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Notification":
         """Read a stored form, such as the `arguments` of a scheduled notification's run."""
+        if not isinstance(stored, Mapping):
+            raise InvalidInput(f"a stored notification is a mapping, not a {type(stored).__name__}")
         given = dict(stored)
         if (version := given.pop("version", None)) != FORMAT_VERSION:
             raise InvalidInput(

@@ -24,6 +24,7 @@ class Receipt:
     """The notification's idempotency key, or the one made for it."""
     duplicate: bool
     """The key had been accepted before, so this send delivers nothing."""
+    tenant: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,7 @@ _NEW = Batch(
 _OWN_COLUMNS = ", ".join(f"page.{name}" for name in DeliveryRow._fields[:-3])
 # SQLite uses a partial index only for a query that repeats the index's condition.
 _UNDELIVERED = "state <> 'delivered'"
+_NO_LIMIT = 2**63 - 1
 
 
 def insert(session: Session, new: Sequence[NewDelivery]) -> None:
@@ -70,7 +71,7 @@ def page(
     tenant: str | None,
     state: str | None,
     *,
-    limit: int,
+    limit: int | None,
     after: int | None,
 ) -> list[DeliveryRow]:
     where = Where().add("notification_id = :notification_id", notification_id=notification_id)
@@ -115,7 +116,7 @@ def inbox(
     recipient: str,
     *,
     unread_only: bool,
-    limit: int,
+    limit: int | None,
     after: int | None,
 ) -> list[DeliveryRow]:
     where = _of(tenant, recipient, UNREAD if unread_only else IN_INBOX)
@@ -140,7 +141,7 @@ def _of(tenant: str, recipient: str, condition: str) -> Where:
 
 
 def _page(
-    session: Session, where: Where, limit: int, after: int | None, *, with_content: bool
+    session: Session, where: Where, limit: int | None, after: int | None, *, with_content: bool
 ) -> list[DeliveryRow]:
     """Newest first."""
     where.add("id < :after", after=after)
@@ -149,7 +150,7 @@ def _page(
         FROM (SELECT * FROM kalends_deliveries WHERE {where} ORDER BY id DESC LIMIT :limit) AS page
         JOIN kalends_notifications ON kalends_notifications.id = page.notification_id
         ORDER BY page.id DESC""",
-        limit=limit,
+        limit=_NO_LIMIT if limit is None else limit,
         **where.values,
     )
     return list(map(DeliveryRow._make, rows))

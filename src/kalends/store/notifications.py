@@ -1,8 +1,11 @@
 """kalends_notifications: each accepted key, and for a while its content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from kalends.db.dialect import POSTGRES
 from kalends.db.session import Batch, Session
+from kalends.errors import StoreUnavailable
 from kalends.instants import Micros
 from kalends.store.schema.notifications import UNREAD
 
@@ -10,6 +13,24 @@ _NEW = Batch("tenant text, key text, content text")
 _HAS_DELIVERY = """EXISTS (SELECT 1 FROM kalends_deliveries
     WHERE notification_id = kalends_notifications.id AND (%s))"""
 _PENDING = "state = 'pending'"
+_LOCK_NOT_AVAILABLE = "55P03"
+
+
+class KeyIsHeld(Exception):
+    """An open transaction has inserted one of the keys, and may yet commit or roll back."""
+
+
+@contextmanager
+def without_waiting(session: Session) -> Iterator[None]:
+    """Within a transaction: raise `KeyIsHeld` where `insert` would wait for another one."""
+    if session.dialect is POSTGRES:  # SQLite has one writer at a time.
+        session.run("SET LOCAL lock_timeout = '50ms'")
+    try:
+        yield
+    except StoreUnavailable as error:
+        if getattr(error.__cause__, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+            raise KeyIsHeld from None
+        raise
 
 
 def insert(session: Session, new: Sequence[tuple[str, str, str]]) -> dict[tuple[str, str], int]:

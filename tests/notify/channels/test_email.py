@@ -171,3 +171,16 @@ def test_a_bad_url_is_refused_without_being_quoted(bad):
         Email(bad, sender="app@example.org")
     assert "horse" not in str(refusal.value)
     assert refusal.value.__context__ is None
+
+
+def test_a_line_that_starts_with_from_arrives_unchanged(app, mailbox):
+    send(app, hub_for(app, mailbox), body="Hello.\nFrom Monday, prices rise.")
+    [letter] = mailbox.accepted
+    assert letter.parsed.get_content().splitlines() == ["Hello.", "From Monday, prices rise."]
+
+
+def test_an_international_address_fails_on_a_server_that_takes_none(app):
+    with smtp_server(enable_SMTPUTF8=False) as mailbox:
+        delivery = send(app, hub_for(app, mailbox, address="åsa@example.org"))
+    assert (delivery.state, mailbox.offered) == ("failed", [])
+    assert "SMTPUTF8" in delivery.cause

@@ -1,6 +1,7 @@
 """What a channel is, and what it is given."""
 
 import re
+import ssl
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -48,6 +49,14 @@ def name_of(channel: object) -> str:
 
 def needs_address(channel: Channel) -> bool:
     return getattr(channel, "needs_address", True)
+
+
+def check_tls(tls: ssl.SSLContext | None) -> ssl.SSLContext | None:
+    if tls is not None and not isinstance(tls, ssl.SSLContext):
+        raise InvalidInput(
+            f"tls must be an ssl.SSLContext, not {tls!r:.60}: the URL says whether TLS is used"
+        )
+    return tls
 
 
 def by_name(channels: Iterable[Channel | Inbox]) -> dict[str, Channel | Inbox]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from contextvars import ContextVar
 
-from kalends.errors import needs_extra
+from kalends.errors import InvalidInput, needs_extra
 from kalends.notify.channels import Message
 from kalends.notify.redacting import redact, secrets_in
 from kalends.tasks.signals import Fail, Retry
@@ -25,7 +25,10 @@ class Apprise:
         """`schemes` limits the services that an address may name, such as ["slack", "tgram"]."""
         self.name = name
         listed = [schemes] if isinstance(schemes, str) else schemes
-        self._schemes = None if listed is None else {scheme.lower() for scheme in listed}
+        try:
+            self._schemes = None if listed is None else set(map(str.lower, listed))
+        except TypeError:
+            raise InvalidInput("schemes must be a list of names, such as ['slack']") from None
         for logger in _LOGGERS_THAT_QUOTE_URLS:
             logging.getLogger(logger).addFilter(_divert)
 

@@ -32,7 +32,7 @@ def read_address(text: object) -> Address | None:
     return addresses[0] if is_sound and len(addresses) == 1 and addresses[0].domain else None
 
 
-def write(message: Message, sender: Address, to: Address) -> EmailMessage:
+def write(message: Message, sender: Address, to: Address, *, utf8: bool) -> bytes:
     note, letter = message.notification, EmailMessage(_POLICY)
     letter["From"], letter["To"], letter["Date"] = sender, to, message.created_at
     letter.set_raw("Message-ID", f"<{message.id}@{sender.domain.encode('idna').decode()}>")
@@ -45,4 +45,4 @@ def write(message: Message, sender: Address, to: Address) -> EmailMessage:
     letter.set_content(note.body)
     if note.html:
         letter.add_alternative(note.html, subtype="html")
-    return letter
+    return letter.as_bytes(policy=_POLICY.clone(utf8=utf8))

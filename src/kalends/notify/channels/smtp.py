@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from kalends.errors import InvalidInput
 from kalends.instants import SECOND, duration
 from kalends.limits import check_count
-from kalends.notify.channels import Message
+from kalends.notify.channels import Message, check_tls
 from kalends.notify.channels.letters import read_address, write
 from kalends.notify.redacting import redact
 from kalends.tasks.signals import Fail, Retry
@@ -36,9 +36,9 @@ class Email:
         self.name = name
         self.seats = check_count(connections, "connections")
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(str(url))
             self._port = parts.port or _PORTS[parts.scheme]
-        except (ValueError, KeyError, AttributeError):
+        except (ValueError, KeyError):
             parts = urlsplit("")
         has_more = parts.path.strip("/") or parts.query or parts.fragment
         if parts.scheme not in _PORTS or not parts.hostname or has_more:
@@ -54,17 +54,20 @@ class Email:
             raise InvalidInput(f"sender must be one email address, not {sender!r:.80}")
         self._sender = address
         self._timeout = duration(timeout, "timeout") / SECOND
-        self._given_tls = tls
+        self._given_tls = check_tls(tls)
         self._idle: deque[smtplib.SMTP] = deque()
 
     def deliver(self, message: Message) -> None:
         if (to := read_address(message.address)) is None:
             raise Fail("the recipient's address is not one valid email address")
-        letter = write(message, self._sender, to)
+        # Not `send_message`, which turns a line that starts with "From " into ">From ".
+        needs_utf8 = not (self._sender.addr_spec + to.addr_spec).isascii()
+        letter = write(message, self._sender, to, utf8=needs_utf8)
+        options = ("SMTPUTF8", "BODY=8BITMIME") if needs_utf8 else ()
         connection = None
         try:
             connection = self._reused() or self._connect()
-            connection.send_message(letter, self._sender.addr_spec, [to.addr_spec])
+            connection.sendmail(self._sender.addr_spec, [to.addr_spec], letter, options)
         except OSError as error:
             if connection:
                 connection.close()

@@ -15,7 +15,7 @@ from time import time
 from kalends.errors import InvalidInput, needs_extra
 from kalends.instants import DAY, SECOND, duration
 from kalends.notify.calling import on_thread
-from kalends.notify.channels import Message
+from kalends.notify.channels import Message, check_tls
 from kalends.notify.channels.destinations import Destinations
 from kalends.notify.redacting import redact, secrets_in
 from kalends.tasks.signals import Fail, Retry
@@ -51,7 +51,9 @@ class Webhook:
         self._signers = [] if secret is None else _signers(secret)
         self._destinations = Destinations(allow_private)
         self._timeout = duration(timeout, "timeout") / SECOND
-        self._tls = tls or httpx.create_ssl_context()
+        self._tls = check_tls(tls) or httpx.create_ssl_context()
+        if resolver is not None and not callable(resolver):
+            raise InvalidInput(f"resolver must be a function, not a {type(resolver).__name__}")
         self._resolver = resolver or _resolve
 
     async def deliver(self, message: Message) -> None:
