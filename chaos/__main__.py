@@ -30,6 +30,7 @@ def main():
     add("--store", choices=_STORES, help="one store instead of both")
     add("--seed", type=int, help="picks the faults, their victims and their lengths")
     add("--faults", type=int, help="the least number of faults")
+    add("--seconds", type=float, help="start no round after this long")
     add("--schedules", type=int, help="how many make up the bulk of the load")
     add("--at-once", type=int, help="the most faults in a round")
     add("--lease", type=float, help="in seconds")

@@ -25,6 +25,8 @@ class Plan:
     faults: int = 0
     """At least so many. Each kind strikes once in any case."""
     slots: int = 0
+    seconds: float = float("inf")
+    """No round starts after this long, whatever is still wanted."""
     at_once: int = 5
     schedules: int = 100
     workers: int = 4
@@ -113,7 +115,8 @@ def _play(stage, report, say):
     plan, started = stage.plan, time.monotonic()
     for is_owed, faults in rounds(plan):
         has_slots = _slots(stage, int(time.time())) >= plan.slots
-        if not is_owed and has_slots and report.faults.total() >= plan.faults:
+        is_enough = not is_owed and has_slots and report.faults.total() >= plan.faults
+        if is_enough or time.monotonic() - started > plan.seconds:
             return
         with ThreadPoolExecutor(len(faults)) as pool:
             outcomes = list(pool.map(lambda each: _strike(stage, *each), faults))
