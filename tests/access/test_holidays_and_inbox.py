@@ -23,19 +23,14 @@ def test_a_bad_upload_names_no_path_and_a_slow_pattern_is_refused(customers, me)
         me.holidays.load("shut", CSV, match="(a+)+$")
 
 
-def test_a_path_is_opened_only_inside_a_rules_folder(customers, access, me, tmp_path):
-    public = tmp_path.resolve() / "public"
-    public.mkdir()
-    (public / "days.csv").write_bytes(CSV)
-    (tmp_path / "private.csv").write_bytes(CSV)
-    (public / "link.csv").symlink_to(tmp_path / "private.csv")
+def test_loading_from_a_path_takes_the_same_rule_as_an_upload(access, app, me, tmp_path):
+    file = tmp_path / "days.csv"
+    file.write_bytes(CSV)
     with pytest.raises(Denied):
-        me.holidays.load("shut", public / "days.csv")
-    access.allow("holidays", "create", tenant="acme", folder=public)
-    assert CHRISTMAS in me.holidays.load("shut", public / "days.csv")
-    for name in ("link.csv", "../private.csv"):
-        with pytest.raises(Denied):
-            me.holidays.load("shut", public / name)
+        me.holidays.load("shut", file)
+    access.allow("holidays", "create", tenant="acme")
+    assert CHRISTMAS in me.holidays.load("shut", str(file))
+    assert app.holidays.names(tenant="acme") == ["shut"]
 
 
 def test_an_inbox_is_its_owners_alone(customers, access, app, me):

@@ -4,6 +4,8 @@ import pytest
 
 from kalends import Daily, Denied, InvalidInput, Schedule
 from kalends.access import Access, Acting
+from kalends.notify import Hub, Inbox
+from tests.support.helpers import sql
 
 
 @pytest.fixture
@@ -24,7 +26,6 @@ async def always(user):
         (("log", "delete"), {}, "read"),
         (("schedules", "create"), {}, "targets"),
         (("runs", "update"), {}, "targets"),
-        (("log", "read"), {"folder": "."}, "holidays"),
         (("log", "read"), {"recipient": str}, "inbox"),
         (("runs", "read"), {"when": True}, "function"),
         (("runs", "read"), {"when": always}, "function"),
@@ -58,7 +59,8 @@ def test_a_function_with_no_usable_answer_denies(access, me, options):
 def test_a_rule_without_when_is_for_anybody_who_is_signed_in(access, acting_as):
     access.allow("runs", "read")
     assert acting_as("ann").runs.list() == []
-    for nobody in (None, SimpleNamespace(is_authenticated=False)):
+    signed_out = [SimpleNamespace(is_authenticated=each) for each in (False, None, 0)]
+    for nobody in (None, False, "", {}, {"is_authenticated": False}, *signed_out):
         with pytest.raises(Denied):
             acting_as(nobody).runs.list()
 
@@ -118,3 +120,13 @@ def test_the_app_wires_its_own_rules(app):
     assert app.acting_as("ann").runs.count() == 0
     with pytest.raises(Denied):
         app.acting_as("bob").runs.count()
+
+
+def test_an_operator_is_not_offered_the_tasks_that_kalends_starts(app, url, report):
+    sql(url, "CREATE TABLE bills (id integer PRIMARY KEY, state text)")
+    bills = app.entity("Bill", table="bills")
+    flow = app.workflow("bill", tracks=bills, field="state", initial="new", success=["done"])
+    flow.state("new")(lambda item: "done")
+    Hub(app, channels=[Inbox()])
+    operator = Acting(app.core, Access.for_operator(app.core, allow_changes=True), "olga")
+    assert operator.targets() == ["Bill", "reports.send"]

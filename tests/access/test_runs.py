@@ -38,14 +38,14 @@ def test_work_that_they_could_not_schedule_is_out_of_reach(customers, app, me, r
         assert app.runs.list() == before
 
 
-def test_without_a_check_a_run_with_arguments_can_be_stopped_but_not_started(
-    access, app, me, report
-):
-    access.allow("runs", "update", targets=[report])
-    run = app.runs.add(report.bind(account=2))
+def test_without_a_check_stored_arguments_can_be_kept_but_not_passed(access, app, me, report):
+    access.allow("runs", "create", "update", targets=[report])
+    run = app.runs.add(report.bind(account=2), key="k")
     assert me.runs.cancel(run).state == "cancelled"
-    with pytest.raises(Denied):
-        me.runs.retry(run)
+    assert me.runs.retry(run).state == "scheduled"
+    for target in (report, report.bind(account=3)):
+        with pytest.raises(Denied, match="no check"):
+            me.runs.add(target, key="k", replace=True)
 
 
 def test_replacing_takes_update(access, me, report):

@@ -283,3 +283,34 @@ def test_slots_span_the_past_an_edit_and_the_future(customers, app, clock, me, r
     assert slots("2027-02-01", "2027-04-01", limit=3) == [(2, 2), (3, 2), (4, 3)]
     with pytest.raises(NotFound):
         me.schedules.slots("other", utc("2027-03-01"), utc("2027-04-01"))
+
+
+def test_steering_a_schedule_passes_no_arguments_so_takes_no_check(access, app, me, report):
+    access.allow("schedules", "update", targets=[report])
+    app.schedules.put(Schedule("k", report.bind(account=2), Daily("02:00")))
+    me.schedules.pause("k")
+    me.schedules.resume("k")
+    me.schedules.reschedule("k", Daily("03:00"))
+    stored = app.schedules.get("k")
+    assert (stored.status, stored.definition.when) == ("active", Daily("03:00"))
+    with pytest.raises(Denied, match="no check"):
+        me.schedules.put(Schedule("k", report.bind(account=3), Daily("04:00")))
+
+
+def test_a_rule_on_a_part_lets_nobody_pass_arguments(access, app, me, report):
+    for part in ("rules", "exclusions"):
+        access.allow(part, "update", targets=[report])
+    app.schedules.put(Schedule("k", report.bind(account=2), Daily("02:00")))
+    me.schedules.put(Schedule("k", report.bind(account=2), Daily("03:00")))
+    for key in ("k", "new"):
+        with pytest.raises(Denied):
+            me.schedules.put(Schedule(key, report.bind(account=3), Daily("04:00")))
+    assert app.schedules.get("k").definition.when == Daily("03:00")
+
+
+def test_triggering_shows_arguments_only_to_a_reader(access, app, me, report):
+    access.allow("schedules", "update", targets=[report])
+    app.schedules.put(Schedule("k", report.bind(account=2), Daily("02:00")))
+    assert me.schedules.trigger("k").arguments == {}
+    access.allow("schedules", "read")
+    assert me.schedules.trigger("k").arguments == {"account": 2}

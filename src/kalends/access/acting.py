@@ -53,9 +53,7 @@ class Acting:
     def targets(self) -> list[str]:
         """The names of the tasks and entities that this person may schedule."""
         permit = self._person.permit()
-        names = {task.name for task in self._core.tasks.values()} | self._core.entities.keys()
-        offered = (name for name in names if not name.startswith(_OWN_TASKS))
-        return sorted(name for name in offered if self._scheduling(permit, name))
+        return sorted(name for name in _on_offer(self._core) if self._scheduling(permit, name))
 
     def target(self, name: str, arguments: Mapping[str, Any] | None = None) -> Target | Template:
         """A task or an entity with JSON arguments, if some rule lets this person schedule it."""
@@ -152,6 +150,15 @@ class Acting:
             return target
         hint = did_you_mean(name, self.targets())
         raise InvalidInput(f"this application has no task or entity named {name!r}{hint}")
+
+
+def _on_offer(core: Core) -> set[str]:
+    """Tasks and entities, less the tasks that only Kalends starts: deliveries, workflows' steps."""
+    names = {task.name for task in core.tasks.values() if not task.name.startswith(_OWN_TASKS)}
+    for entity in core.entities.values():
+        for machine in getattr(entity, "machines", ()):
+            names -= {machine.timer_task, *map(machine.task_of, machine.with_bodies)}
+    return names | core.entities.keys()
 
 
 def _sees_fleet(permit: Permit) -> bool:

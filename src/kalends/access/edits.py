@@ -1,5 +1,7 @@
 """Which rights a change to a schedule takes."""
 
+from collections.abc import Iterable
+
 from kalends.access.permit import Permit
 from kalends.model.schedule import Schedule, Timing
 from kalends.model.targets import Target, Template
@@ -19,7 +21,7 @@ def require_creating(permit: Permit, new: Schedule) -> None:
     permit.require_target("schedules", "create", target=new.target, tenant=new.tenant)
     for part in ("rules", "exclusions") if new.exclude else ("rules",):
         if permit.has_own_rule(part):
-            permit.require_target(part, "create", "update", target=new.target, tenant=new.tenant)
+            _require_part(permit, part, ("create", "update"), new.target, new.tenant)
 
 
 def require_replacing(permit: Permit, row: Stored, new: Schedule) -> None:
@@ -33,26 +35,31 @@ def require_replacing(permit: Permit, row: Stored, new: Schedule) -> None:
             require_retiming(permit, target, row.tenant)
         if changes_exclusions:
             actions = _excluding(old, new) if permit.has_own_rule("exclusions") else ["update"]
-            permit.require_target("exclusions", *actions, target=target, tenant=row.tenant)
+            _require_part(permit, "exclusions", actions, target, row.tenant)
 
 
 def require_retiming(permit: Permit, target: Target | Template, tenant: str) -> None:
-    permit.require_target("rules", "update", target=target, tenant=tenant)
+    _require_part(permit, "rules", ["update"], target, tenant)
     # Whoever picks the times can run the target at will, so some rule has to name it.
     grants = permit.grants("rules", "update", tenant=tenant)
     if any(grant.rule.targets is None for grant in grants):
-        permit.require_target("schedules", "update", target=target, tenant=tenant)
+        permit.require_target("schedules", "update", target=target, tenant=tenant, stored=True)
 
 
 def require_deleting(permit: Permit, row: Stored) -> None:
     """Its parts go with it, or deleting and putting again would get round their rules."""
     target, tenant = target_of(row), row.tenant
-    permit.require_target("schedules", "delete", target=target, tenant=tenant, stopping=True)
+    permit.require_target("schedules", "delete", target=target, tenant=tenant, stored=True)
     for part in filter(permit.has_own_rule, ("rules", "exclusions")):
         if part == "rules" or (old := _readable(row)) is None or old.exclude:
-            permit.require_target(
-                part, "delete", "update", target=target, tenant=tenant, stopping=True
-            )
+            _require_part(permit, part, ("delete", "update"), target, tenant)
+
+
+def _require_part(
+    permit: Permit, part: str, actions: Iterable[str], target: Target | Template, tenant: str
+) -> None:
+    """Arguments belong to no part: passing them is judged under the rule on schedules."""
+    permit.require_target(part, *actions, target=target, tenant=tenant, stored=True)
 
 
 def _excluding(old: Schedule | None, new: Schedule) -> list[str]:

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from kalends.access.permit import Person
-from kalends.errors import Denied, InvalidInput, NotFound
+from kalends.errors import InvalidInput, NotFound
 from kalends.limits import check_key, check_text
 from kalends.operations.holidays import HolidayLists
 
@@ -32,18 +32,13 @@ class ActingHolidays:
         tenant: str = "",
         tx: object = None,
     ) -> dict[date, str]:
-        """Takes an uploaded file's bytes. A path is opened only inside a rule's `folder`."""
-        permit, tenant = self._person.permit(), self._for_adding(tenant)
+        """Takes an uploaded file's bytes, or a path that the application itself chose."""
+        tenant = self._for_adding(tenant)
         if match is not None and not _QUICK_PATTERN.fullmatch(check_text(match, "match")):
             raise InvalidInput(
                 f"match={match!r:.80} repeats or groups: use plain words with | between them, "
                 "or a pattern such as *holiday*"
             )
-        if not isinstance(path, bytes):
-            path = Path(os.path.realpath(check_text(os.fspath(path), "path")))
-            grants = permit.grants("holidays", "create", "update", tenant=tenant)
-            if not any(rule.folder in path.parents for rule, _ in grants):
-                raise Denied("no rule lets you read that file on the server: pass its bytes")
         with _as_file(path) as file:
             return self._lists().load(
                 name, file, match=match, day_first=day_first, tenant=tenant, tx=tx
@@ -85,8 +80,8 @@ class ActingHolidays:
 
 
 @contextmanager
-def _as_file(source: Path | bytes) -> Iterator[Path]:
-    if isinstance(source, Path):
+def _as_file(source: str | os.PathLike[str] | bytes) -> Iterator[str | os.PathLike[str]]:
+    if not isinstance(source, bytes):
         yield source
         return
     from tempfile import TemporaryDirectory

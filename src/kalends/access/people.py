@@ -7,7 +7,8 @@ from kalends.limits import KEY_CHARACTERS, storable
 
 
 def is_somebody(user: object) -> bool:
-    return user is not None and getattr(user, "is_authenticated", True) is not False
+    """A missing header or session tends to arrive as "" or {}, which is nobody."""
+    return bool(user) and bool(_field(user, "is_authenticated", True))
 
 
 def id_of(user: object) -> str | None:
@@ -28,7 +29,11 @@ def _first(user: object, *fields: str) -> str | None:
     if isinstance(user, str | int | UUID):
         return str(user)
     for field in fields:
-        value = user.get(field) if isinstance(user, Mapping) else getattr(user, field, None)
+        value = _field(user, field)
         if isinstance(value, str | int | UUID) and value != "":
             return str(value)
     return None
+
+
+def _field(user: object, name: str, default: object = None) -> object:
+    return user.get(name, default) if isinstance(user, Mapping) else getattr(user, name, default)

@@ -92,16 +92,16 @@ class Permit:
         *actions: str,
         target: Target | Template,
         tenant: str | None,
-        stopping: bool = False,
+        stored: bool = False,
     ) -> None:
         """One rule must allow all of it: the action, the tenant, the target and its arguments.
 
-        To stop work whose arguments someone else chose, a rule needs no `check`.
+        A call that leaves a `stored` target as it is passes no arguments, so needs no `check`.
         """
         grants = self.require(resource, *actions, tenant=tenant)
         naming = [grant.rule for grant in grants if self.covers(grant.rule, target)]
         for rule in naming:
-            if self.accepts(rule, target) if rule.check else stopping or _is_free(rule, target):
+            if self.accepts(rule, target) if rule.check else stored or not target.arguments:
                 return
         # It names no stored target, which the person may have no right to read.
         refused = "those arguments" if naming else "that target"
@@ -148,11 +148,6 @@ class Person(NamedTuple):
     def permit(self) -> Permit:
         """Made afresh for each call, so that a right that is taken away is gone at once."""
         return Permit(*self)
-
-
-def _is_free(rule: Rule, target: Target | Template) -> bool:
-    """Whether a rule with no check lets a target run. A part's rule may leave targets alone."""
-    return not target.arguments or rule.targets is None
 
 
 def _ask(rule: Rule, function: Callable[..., Any], *arguments: object) -> Any:

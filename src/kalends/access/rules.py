@@ -1,9 +1,7 @@
 """`app.access`: the rules that an application states."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
 
 from kalends.errors import InvalidInput
@@ -39,7 +37,6 @@ class Rule:
     targets: frozenset[str] | None = None
     """None for any target."""
     check: Check | None = None
-    folder: Path | None = None
     recipient: Callable[[Any], str | None] | None = None
     opens_every_inbox: bool = False
 
@@ -74,14 +71,13 @@ class Access:
         tenant: Callable[[Any], str | None] | str | None = None,
         targets: Iterable[str | Named] | None = None,
         check: Check | None = None,
-        folder: str | os.PathLike[str] | None = None,
         recipient: Callable[[Any], str | None] | None = None,
     ) -> None:
         """Let the people whom `when` accepts take some actions on a resource.
 
         `tenant` gives the one tenant that the rule reaches. `targets` names the tasks and entities
-        that they may schedule, and `check(user, target)` judges the arguments. On `holidays`,
-        `folder` is where files may be loaded from. On `inbox`, `recipient` gives a user's own.
+        that they may schedule, and `check(user, target)` judges the arguments. On `inbox`,
+        `recipient` gives a user's own.
         """
         _check_actions(resource, actions)
         for name, function in {"when": when, "check": check, "recipient": recipient}.items():
@@ -91,8 +87,7 @@ class Access:
         else:
             _check_function(tenant, "tenant")
         names = None if targets is None else _names(targets)
-        path = None if folder is None else Path(folder).resolve()
-        rule = Rule(resource, frozenset(actions), when, tenant, names, check, path, recipient)
+        rule = Rule(resource, frozenset(actions), when, tenant, names, check, recipient)
         _check_limits(rule)
         self.rules = (*self.rules, rule)
 
@@ -133,7 +128,5 @@ def _check_limits(rule: Rule) -> None:
             f"a rule that lets people create or update {resource} must name what they may "
             "schedule: add targets=[...]"
         )
-    if rule.folder and resource != "holidays":
-        raise InvalidInput(f"folder= is for a rule on holidays, not on {resource}")
     if rule.recipient and resource != "inbox":
         raise InvalidInput(f"recipient= is for a rule on inbox, not on {resource}")

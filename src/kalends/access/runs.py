@@ -110,7 +110,7 @@ class ActingRuns:
 
     def cancel(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
         permit = self._person.permit()
-        runs, run_id = self._one(permit, "update", run, tenant, tx, stopping=True)
+        runs, run_id = self._one(permit, "update", run, tenant, tx)
         return showing.run(permit, runs.cancel(run_id, tx=tx))
 
     def cancel_many(
@@ -142,7 +142,7 @@ class ActingRuns:
             cancelled = inventory.cancelled_since(session, meant, since) - earlier
             for task_and_arguments in {(run.task, run.arguments) for run in cancelled}:
                 target = Target(*task_and_arguments)
-                permit.require_target("runs", "update", target=target, tenant=meant, stopping=True)
+                permit.require_target("runs", "update", target=target, tenant=meant, stored=True)
 
         return Runs(vetted(self._person.core, note, judge)).cancel_many(
             prefix=prefix, task=task, schedule=schedule, tenant=meant, tx=tx
@@ -166,11 +166,11 @@ class ActingRuns:
 
     def interrupt(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
         permit = self._person.permit()
-        runs, run_id = self._one(permit, "update", run, tenant, tx, stopping=True)
+        runs, run_id = self._one(permit, "update", run, tenant, tx)
         return showing.run(permit, runs.interrupt(run_id, tx=tx))
 
     def delete(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> None:
-        runs, run_id = self._one(self._person.permit(), "delete", run, tenant, tx, stopping=True)
+        runs, run_id = self._one(self._person.permit(), "delete", run, tenant, tx)
         runs.delete(run_id, tx=tx)
 
     def _find(
@@ -193,21 +193,14 @@ class ActingRuns:
         raise _not_found(run, tenant)
 
     def _one(
-        self,
-        permit: Permit,
-        action: str,
-        run: RunName,
-        tenant: str | None,
-        tx: object,
-        *,
-        stopping: bool = False,
+        self, permit: Permit, action: str, run: RunName, tenant: str | None, tx: object
     ) -> tuple[Runs, int]:
         run_id = self._find(permit, action, run, tenant, tx).id
 
         def vet(session: Session) -> None:
             if (locked := _lock(session, run_id)) is None:
                 raise _not_found(run, tenant)
-            _judge(permit, action, locked, stopping=stopping)
+            _judge(permit, action, locked, stored=True)
 
         return Runs(vetted(self._person.core, vet)), run_id
 
@@ -222,9 +215,9 @@ def _placed(permit: Permit, new: NewRun) -> NewRun:
     return replace(new, tenant=tenant)
 
 
-def _judge(permit: Permit, action: str, run: Run, *, stopping: bool = False) -> None:
+def _judge(permit: Permit, action: str, run: Run, *, stored: bool = False) -> None:
     target = Target(run.task, json.dumps(run.arguments))
-    permit.require_target("runs", action, target=target, tenant=run.tenant, stopping=stopping)
+    permit.require_target("runs", action, target=target, tenant=run.tenant, stored=stored)
 
 
 def _lock(session: Session, run_id: int) -> Run | None:

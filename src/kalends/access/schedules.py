@@ -205,7 +205,7 @@ class ActingSchedules:
         self, key: str, reason: str = "", *, tenant: str = "", tx: object = None
     ) -> ScheduleInfo:
         permit = self._person.permit()
-        schedules, tenant = self._one(permit, "update", key, tenant, _pausing)
+        schedules, tenant = self._one(permit, "update", key, tenant, _steering)
         return showing.schedule(permit, schedules.pause(key, reason, tenant=tenant, tx=tx))
 
     def resume(
@@ -216,7 +216,7 @@ class ActingSchedules:
         tenant: str = "",
         tx: object = None,
     ) -> Rearmed:
-        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _running)
+        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _steering)
         return schedules.resume(key, backlog=backlog, tenant=tenant, tx=tx)
 
     def reschedule(
@@ -234,12 +234,13 @@ class ActingSchedules:
         return schedules.reschedule(key, when, zone=zone, mode=mode, tenant=tenant, tx=tx)
 
     def reevaluate(self, key: str, *, tenant: str = "", tx: object = None) -> Rearmed:
-        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _running)
+        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _steering)
         return schedules.reevaluate(key, tenant=tenant, tx=tx)
 
     def trigger(self, key: str, *, tenant: str = "", tx: object = None) -> Run | Occurrence:
-        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _running)
-        return schedules.trigger(key, tenant=tenant, tx=tx)
+        permit = self._person.permit()
+        schedules, tenant = self._one(permit, "update", key, tenant, _steering)
+        return showing.produced(permit, schedules.trigger(key, tenant=tenant, tx=tx))
 
     def backfill(
         self,
@@ -251,8 +252,10 @@ class ActingSchedules:
         tenant: str = "",
         tx: object = None,
     ) -> builtins.list[Run | Occurrence]:
-        schedules, tenant = self._one(self._person.permit(), "update", key, tenant, _running)
-        return schedules.backfill(key, start, end, force=force, tenant=tenant, tx=tx)
+        permit = self._person.permit()
+        schedules, tenant = self._one(permit, "update", key, tenant, _steering)
+        made = schedules.backfill(key, start, end, force=force, tenant=tenant, tx=tx)
+        return [showing.produced(permit, each) for each in made]
 
     def retire(self, key: str, *, tenant: str = "", tx: object = None) -> ScheduleInfo:
         permit = self._person.permit()
@@ -267,7 +270,7 @@ class ActingSchedules:
     def pause_many(
         self, reason: str = "", *, tenant: str = "", prefix: str | None = None, tx: object = None
     ) -> int:
-        schedules, tenant = self._many("update", tenant, prefix, _pausing)
+        schedules, tenant = self._many("update", tenant, prefix, _steering)
         return schedules.pause_many(reason, tenant=tenant, prefix=prefix, tx=tx) if schedules else 0
 
     def resume_many(
@@ -278,7 +281,7 @@ class ActingSchedules:
         prefix: str | None = None,
         tx: object = None,
     ) -> int:
-        schedules, tenant = self._many("update", tenant, prefix, _running)
+        schedules, tenant = self._many("update", tenant, prefix, _steering)
         if schedules is None:
             return 0
         return schedules.resume_many(backlog=backlog, tenant=tenant, prefix=prefix, tx=tx)
@@ -347,13 +350,9 @@ class _JudgingEach(Schedules):
         return super()._revise(judged, *rest, **named)
 
 
-def _pausing(permit: Permit, row: Stored) -> None:
+def _steering(permit: Permit, row: Stored) -> None:
     target = edits.target_of(row)
-    permit.require_target("schedules", "update", target=target, tenant=row.tenant, stopping=True)
-
-
-def _running(permit: Permit, row: Stored) -> None:
-    permit.require_target("schedules", "update", target=edits.target_of(row), tenant=row.tenant)
+    permit.require_target("schedules", "update", target=target, tenant=row.tenant, stored=True)
 
 
 def _retiming(permit: Permit, row: Stored) -> None:

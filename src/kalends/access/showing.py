@@ -53,3 +53,10 @@ def run(permit: Permit, written: Run) -> Run:
     if permit.may("runs", "read", tenant=written.tenant):
         return written
     return replace(written, arguments={}, errors=[])
+
+
+def produced(permit: Permit, made: Run | Occurrence) -> Run | Occurrence:
+    """A run made by hand carries its schedule's arguments."""
+    if isinstance(made, Occurrence) or permit.may("schedules", "read", tenant=made.tenant):
+        return made
+    return run(permit, made)
