@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 
 import pytest
 
@@ -38,10 +38,6 @@ def test_start_fixes_the_phase_and_is_included():
 def test_every_counts_from_the_start_else_the_epoch():
     assert local_slots(Every(hours=7), "1970-01-02", 1) == ["1970-01-02 04:00"]
     assert local_slots(Every(hours=7), "2027-01-01T01:00", 1, start=NOW) == ["2027-01-01 07:00"]
-
-
-def test_a_step_that_always_misses_its_weekday_has_no_slot():
-    assert local_slots(Every(timedelta(weeks=1), weekdays="mon"), "2027-01-01") == []
 
 
 def test_business_days_follow_public_and_stored_holidays():
@@ -120,3 +116,8 @@ def test_what_a_schedule_needs_to_know(when, period, needs_start, lists):
 def test_refusals_name_the_cause(build, cause):
     with pytest.raises(InvalidInput, match=cause):
         build()
+
+
+def test_names_may_be_given_as_ranges():
+    assert Weekly("Mon-Fri", "09:00") == Weekly(range(5), "09:00")
+    assert Daily("09:00", months=["nov-feb", "jul"]) == Daily("09:00", months=[1, 2, 7, 11, 12])

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from kalends.calendars import Cron, RRule, find_zone, parse_calendar
+from kalends.calendars import Cron, RRule, find_zone, parse_calendar, upcoming
 from kalends.errors import InvalidInput
 from tests.calendars.oracle import local_slots, micros
 
@@ -127,3 +127,28 @@ def test_typed_text_is_told_apart():
     assert parse_calendar("0 9 * * *", dtstart=MONDAY) == Cron("0 9 * * *")
     assert parse_calendar("freq=daily", dtstart=MONDAY).dtstart == MONDAY
     assert parse_calendar(r"DTSTART:20270101\nRRULE:FREQ=DAILY", dtstart=MONDAY).dtstart is None
+
+
+@pytest.mark.parametrize("prefix", ["/mozilla.org/20070129_1/", "/example.org/Tzfile/", "/"])
+@pytest.mark.parametrize(("zone", "hour"), [("Asia/Tokyo", 0), ("America/Argentina/Salta", 12)])
+def test_a_zone_may_carry_its_makers_prefix(prefix, zone, hour):
+    rule = RRule(f"DTSTART;TZID={prefix}{zone}:20270104T090000\nRRULE:FREQ=DAILY")
+    first = next(upcoming(rule, after=datetime(2027, 1, 1, tzinfo=UTC)))
+    assert first == datetime(2027, 1, 4, hour, tzinfo=UTC)
+
+
+def test_a_cron_line_that_names_a_zone_is_not_taken_for_a_rule():
+    with pytest.raises(InvalidInput, match=r"cron line .* names a zone"):
+        parse_calendar("CRON_TZ=Asia/Tokyo 0 9 * * *")
+
+
+def test_a_list_of_dates_may_end_in_a_comma():
+    text = "DTSTART:20270104T090000\nRRULE:FREQ=DAILY;COUNT=3\nEXDATE:20270105T090000,"
+    assert days_of(text) == ["01-04", "01-06"]
+
+
+def test_a_start_that_is_given_both_ways_must_agree():
+    text = "DTSTART:20270104T090000\nRRULE:FREQ=DAILY;COUNT=1"
+    assert days_of(text, dtstart=MONDAY) == ["01-04"]
+    with pytest.raises(InvalidInput, match="differs"):
+        RRule(text, dtstart=MONDAY.replace(hour=10))

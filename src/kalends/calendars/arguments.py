@@ -124,7 +124,14 @@ def _read_names(given: Names, what: str, names: Mapping[str, int], numbers: rang
             + did_you_mean(str(each)[:40].lower(), names)
         )
 
-    return _read_set(given, what, number)
+    def span(each: object) -> list[int]:
+        """One name or number, or a range of names such as "mon-fri", which may wrap."""
+        if not (isinstance(each, str) and re.fullmatch("[a-zA-Z]+-[a-zA-Z]+", each)):
+            return [number(each)]
+        first, last = (numbers.index(number(end)) for end in each.split("-"))
+        return [*numbers[first:], *numbers][: (last - first) % len(numbers) + 1]
+
+    return tuple(sorted({found for each in several(given, what) for found in span(each)}))
 
 
 def _time_of_day(given: object) -> int:

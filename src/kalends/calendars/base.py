@@ -12,6 +12,7 @@ from kalends.calendars.engine.combined import union
 from kalends.calendars.engine.days import Period
 from kalends.calendars.engine.series import BuiltinSeries, Series
 from kalends.calendars.engine.timeline import Timeline, timeline_of
+from kalends.calendars.engine.years import date_of
 from kalends.calendars.values import Value
 from kalends.errors import InvalidInput
 from kalends.instants import Micros
@@ -71,6 +72,17 @@ class Calendar(Value):
 
     def _check_shiftable(self) -> None:
         """Refuse, if the calendar has no local times to move."""
+
+    def _unless_out_of_phase(self, series: BuiltinSeries, setting: Setting) -> BuiltinSeries:
+        """Refuse steps that miss the chosen days for ever, which only the start can show."""
+        origin = setting.start or 0
+        if series.next_after(origin - 1) is None:
+            day = date_of(setting.timeline.day_at(origin))
+            raise InvalidInput(
+                f"'{self}' would never match: counted from {english.WEEKDAYS[day.weekday()]} "
+                f"{english.long_date(day)}, no step lands on those days; pass a start that does"
+            )
+        return series
 
 
 class Shifted(Calendar):

@@ -67,7 +67,8 @@ class Every(Calendar):
         ticks = Elapsed(setting.start or 0, self._step)
         if not self._filter:
             return ticks
-        return Within(ticks, partial(self._allowed_days_from, setting.timeline))
+        allowed = Within(ticks, partial(self._allowed_days_from, setting.timeline))
+        return self._unless_out_of_phase(allowed, setting)
 
     def _allowed_days_from(self, timeline: Timeline, instant: Micros) -> Stretch:
         day = timeline.day_at(instant)

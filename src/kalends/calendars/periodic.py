@@ -74,7 +74,9 @@ class _Periodic(Calendar):
             ),
             Times(self._times),
         )
-        return Zoned(pattern, setting.timeline, FIXED_TIMES, setting.shift_days)
+        series = Zoned(pattern, setting.timeline, FIXED_TIMES, setting.shift_days)
+        can_miss = self.every > 1 and self._filter
+        return self._unless_out_of_phase(series, setting) if can_miss else series
 
     def _arguments(self) -> dict[str, Any]:
         arguments = self._filter.arguments() | {

@@ -1,5 +1,6 @@
 """Calendars and exclusions from their JSON form, or from a line of text."""
 
+import re
 from datetime import date
 
 from kalends.calendars.arguments import several
@@ -37,7 +38,7 @@ def exclusion_from_json(data: object) -> Holidays | Exclusion:
 
 def parse_calendar(text: str, *, dtstart: date | str | None = None) -> Cron | RRule:
     """A cron line or a recurrence. `dtstart` serves a recurrence that has no DTSTART line."""
-    if "=" not in check_text(text, "a calendar") and ":" not in text:
+    if not re.search(":|(?<!TZ)=", check_text(text, "a calendar")):
         return Cron(text)
     # A shell passes a typed \n on as two characters.
     return RRule(text.replace("\\n", "\n"), dtstart=None if "DTSTART" in text.upper() else dtstart)

@@ -41,6 +41,14 @@ def find_zone(name: str | ZoneInfo) -> ZoneInfo:
     return _found[key]
 
 
+def zone_of_tzid(tzid: str) -> ZoneInfo:
+    """An iCalendar TZID may have its maker's prefix: /mozilla.org/20070129_1/Europe/Berlin."""
+    if tzid.startswith("/"):
+        endings = ("/".join(tzid.split("/")[-parts:]) for parts in (3, 2, 1))
+        tzid = next((name for name in endings if name.lower() in _iana_names()), tzid)
+    return find_zone(tzid)
+
+
 def zone_names() -> list[str]:
     """Every IANA name, sorted."""
     return sorted(_iana_names().values())

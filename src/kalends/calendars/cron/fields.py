@@ -73,8 +73,8 @@ def parse_field(dial: Dial, text: str) -> Field:
         elif dial is WEEKDAY and "#" in item:
             weekday, _, position = item.partition("#")
             nth.add((_number(position, 1, 5, "a position"), _from_monday(dial.value(weekday))))
-        elif dial is WEEKDAY and item.endswith("L"):
-            nth.add((-1, _from_monday(dial.value(item[:-1]))))
+        elif dial is WEEKDAY and (found := re.fullmatch("(.*)L|L(.+)", item)):
+            nth.add((-1, _from_monday(dial.value(found[1] or found[2] or ""))))
         elif dial is WEEKDAY:
             values.update(map(_from_monday, dial.expand(item)))
         else:

@@ -74,6 +74,10 @@ class CronLine:
                 f"unknown cron macro {self.text!r:.40}: use one of {', '.join(_MACROS)}, "
                 "or Every(...) for an interval"
             )
+        if self.text.startswith(("TZ=", "CRON_TZ=")):
+            raise InvalidInput(
+                f"cron line {self.text!r:.80} names a zone: leave that out, and pass it as the zone"
+            )
         fields = _MACROS.get(self.text, self.text).split()
         if len(fields) not in (5, 6):
             raise InvalidInput(

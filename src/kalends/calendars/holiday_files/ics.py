@@ -13,7 +13,7 @@ from kalends.calendars.engine.years import date_of, day_number, wall_seconds
 from kalends.calendars.holiday_files.entry import Entry
 from kalends.calendars.rrule.recurrence import Recurrence
 from kalends.calendars.rrule.rule import Rule, Stamp, parse_stamps
-from kalends.calendars.zones import find_zone
+from kalends.calendars.zones import find_zone, zone_of_tzid
 from kalends.errors import InvalidInput, needs_extra
 from kalends.instants import DAY, EARLIEST, SECOND, to_datetime
 
@@ -150,5 +150,5 @@ def _first(component: _Component, name: str) -> str:
 def _zone(name: str) -> ZoneInfo | None:
     """None for a program's private name for a zone. Its times are then taken as written."""
     with suppress(InvalidInput):
-        return find_zone(name) if name else None
+        return zone_of_tzid(name) if name else None
     return None

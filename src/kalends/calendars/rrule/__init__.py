@@ -66,9 +66,9 @@ def _build(text: str, dtstart: datetime | None) -> Recurrence:
         raise InvalidInput(
             f"the recurrence {text!r:.80} needs a rule, such as FREQ=DAILY, or an RDATE"
         )
-    if start and dtstart:
-        raise InvalidInput("the recurrence has a DTSTART line: leave out dtstart=")
-    if dtstart:
+    if start and dtstart and start.wall != dtstart:
+        raise InvalidInput("the recurrence has a DTSTART line, which differs: leave out dtstart=")
+    if dtstart and not start:
         start = Stamp(dtstart)
     if start is None:
         raise InvalidInput(

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from kalends.calendars.rrule.rule import Rule, Stamp, parse_stamps
-from kalends.calendars.zones import find_zone
+from kalends.calendars.zones import zone_of_tzid
 from kalends.errors import InvalidInput
 from kalends.limits import RULES_PER_SCHEDULE
 
@@ -46,5 +46,5 @@ def parse_lines(text: str) -> Lines:
 
 def _stamps(name: str, parameters: str, values: str) -> list[Stamp]:
     zone_name = re.search(r'(?i);TZID="?([^";]*)', parameters)
-    zone = find_zone(zone_name[1]) if zone_name else None
+    zone = zone_of_tzid(zone_name[1]) if zone_name else None
     return parse_stamps(values, name, zone)

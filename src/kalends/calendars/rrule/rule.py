@@ -64,7 +64,8 @@ def parse_stamp(text: str, what: str, zone: ZoneInfo | None = None) -> Stamp:
 
 def parse_stamps(text: str, what: str, zone: ZoneInfo | None) -> list[Stamp]:
     """A list of stamps. Of a period, written start/end, only the start counts."""
-    return [parse_stamp(item.partition("/")[0], what, zone) for item in text.split(",")]
+    items = text.removesuffix(",").split(",")
+    return [parse_stamp(item.partition("/")[0], what, zone) for item in items]
 
 
 class Rule:
