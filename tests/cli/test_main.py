@@ -95,12 +95,17 @@ def test_a_mistyped_command_gets_a_suggestion(bare):
         "holidays list",
         "why x now",
         "health",
-        "check shop:app",
     ],
 )
 def test_only_a_command_that_adds_something_makes_a_database(bare, module, line):
     module(APP.format(""))
     assert "there is no database at" in bare.error(line, code=5)
+    assert not Path("kalends.db").exists()
+
+
+def test_check_warns_of_a_missing_file_and_does_not_make_it(bare, module):
+    module(APP.format(""))
+    assert "has no Kalends tables" in bare("check shop:app --strict", code=1).stdout
     assert not Path("kalends.db").exists()
 
 

@@ -1,9 +1,11 @@
 """holidays, health, check and migrate."""
 
+import sys
 from datetime import date, timedelta
 from pathlib import Path
 
 from kalends import Target
+from kalends.store.schema import STEPS
 from tests.support.helpers import connect, eventually, sql
 
 
@@ -37,6 +39,7 @@ def test_health_follows_workers_and_lateness(kalends, app, clock):
 
 
 def test_check_fails_on_errors_and_strictly_on_warnings(kalends, app):
+    app.runs.add(Target("job"))
     assert "can run everything" in kalends.text("check")
     app.holidays.add("company", date(2027, 3, 5))
     assert "0 errors, 1 warning" in kalends.text("check")
@@ -67,3 +70,23 @@ def test_a_later_schema_is_refused(bare, url):
     sql(url, "UPDATE kalends_meta SET value = '999' WHERE value = '1'")
     for line in ("migrate", "migrate --sql"):
         assert "upgrade Kalends" in bare.error(f"{line} --url {url}", code=5)
+
+
+def test_check_before_a_first_deploy_warns_and_makes_no_tables(kalends):
+    assert [each["kind"] for each in kalends.json("check")["findings"]] == ["no_tables"]
+    kalends("check --strict", code=1)
+    assert kalends.json("migrate")["from_version"] == 0
+
+
+def test_an_older_schema_is_upgraded_only_when_asked(bare, url, monkeypatch):
+    bare("migrate --url", url)
+    Path("next_release.py").write_text("import kalends\napp = kalends.Scheduler()\n")
+    monkeypatch.delitem(sys.modules, "next_release", raising=False)
+    step = dict.fromkeys(STEPS[0], ("CREATE TABLE kalends_novelty (id integer)",))
+    for module in ("kalends.store.migrations", "kalends.cli.migrate"):
+        monkeypatch.setattr(f"{module}.STEPS", [*STEPS, step])
+
+    for line in ("check next_release:app", "health", "runs list", "schedules list", "why a now"):
+        assert "run `kalends migrate`" in bare.error(f"{line} --url {url}", code=5)
+    assert bare.json("migrate --url", url)["from_version"] == len(STEPS)
+    assert bare.json("runs list --url", url) == []

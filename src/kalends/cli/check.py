@@ -7,6 +7,7 @@ from kalends.cli.desk import Desk
 from kalends.cli.failures import Exit
 from kalends.cli.output import Badge, printed_json, say, working
 from kalends.cli.text import counted
+from kalends.model.health import Finding
 from kalends.operations import checking
 
 
@@ -16,16 +17,20 @@ from kalends.operations import checking
 def check(reference: str | None, strict: bool) -> None:
     """Exit with 1 if the database holds schedules or runs that this code could not run.
 
-    Run it with the new code against the live database, before a deploy. It calls no handler.
+    Run it with the new code against the live database, before a deploy. It changes nothing.
 
     \b
     Examples:
       kalends check reports:app
       kalends check reports:app --strict --json
     """
-    core = Desk(reference, needs_code=True).core
-    with working("Checking schedules and runs"):
-        findings = checking.check(core)
+    desk = Desk(reference, needs_code=True, if_missing="create")
+    if desk.is_new:  # Nothing is read, so nothing is created.
+        doubt = f"{desk.core.db.address} has no Kalends tables: is this the first deploy?"
+        findings = [Finding("warning", "no_tables", "", doubt)]
+    else:
+        with working("Checking schedules and runs"):
+            findings = checking.check(desk.core)
     errors = sum(finding.severity == "error" for finding in findings)
     ok = not (findings if strict else errors)
     if not printed_json({"ok": ok, "findings": findings}):

@@ -14,6 +14,7 @@ from kalends.app.scheduler import Scheduler, open_database
 from kalends.cli.commands import URL, given
 from kalends.cli.loading import find_app, load_app
 from kalends.cli.output import notice
+from kalends.cli.schema import is_missing_file, version_at
 from kalends.cli.times import Times
 from kalends.errors import NotFound, StoreError, did_you_mean
 from kalends.model.records import ScheduleInfo
@@ -33,15 +34,21 @@ class Desk:
         needs_code: bool = False,
         if_missing: Literal["refuse", "create", "pretend"] = "refuse",
     ) -> None:
-        """`if_missing` is about a SQLite file, which any connection would bring into being."""
+        """`if_missing` is about a database that has no tables yet, or no file."""
         context = click.get_current_context()
         app = load_app(reference) if needs_code else find_app(reference)
         self.has_code = app is not None
         self.app = app or Scheduler(given(URL))
         self.core = self.app.core
         if self.app is not context.obj:
-            self._expect_file(if_missing, context)
             context.call_on_close(self.app.close)
+        address = self.core.db.address
+        # A test database that Django keeps in memory cannot be looked at from outside.
+        is_private = address.location == ":memory:"
+        # An older schema is refused: upgrading it would pull it from under the running workers.
+        self.is_new = not is_private and version_at(address, may_be_older=False) == 0
+        if self.is_new:
+            self._start_empty(if_missing, context)
         self.who = _os_user()
         self.runs = self.app.runs
         self.schedules = Schedules(self.core, self.who)
@@ -78,16 +85,15 @@ class Desk:
         first = self.schedules.list(tenant=tenant, limit=_PAGE)
         return did_you_mean(key, {info.key for info in near + first})
 
-    def _expect_file(self, if_missing: str, context: click.Context) -> None:
-        store, location = self.core.db.address
-        if store != "sqlite" or os.path.exists(location):
-            return
-        if if_missing == "refuse":
-            raise StoreError(
-                f"there is no database at {location}: name yours with --url or --app, "
-                "or make this one with `kalends migrate`"
-            )
-        notice(f"There is no database at {location} yet, so this starts from an empty one.")
+    def _start_empty(self, if_missing: str, context: click.Context) -> None:
+        address = self.core.db.address
+        if is_missing_file(address) and self.app is not context.obj:
+            if if_missing == "refuse":
+                raise StoreError(
+                    f"there is no database at {address.location}: name yours with --url or --app, "
+                    "or make this one with `kalends migrate`"
+                )
+            notice(f"There is no database at {address.location} yet, so this starts empty.")
         if if_missing == "pretend":
             folder, real = context.with_resource(TemporaryDirectory()), self.core.db
             self.core.db = open_database(f"sqlite:///{folder}/empty.db", None)

@@ -1,16 +1,14 @@
 """`kalends migrate`."""
 
-import os
-
 import click
 
 from kalends.cli.commands import URL, Command, given
 from kalends.cli.loading import find_app
 from kalends.cli.output import printed_json, report, working
+from kalends.cli.schema import version_at
 from kalends.db.address import parse_url
 from kalends.db.database import Database
-from kalends.db.session import Session
-from kalends.store.migrations import Migrations, statements, stored_version
+from kalends.store.migrations import Migrations, statements
 from kalends.store.schema import STEPS
 
 
@@ -36,36 +34,17 @@ def migrate(sql: bool, from_version: int | None) -> None:
         raise click.UsageError("--from-version goes with --sql")
     app = find_app()
     address = app.core.db.address if app else parse_url(given(URL))
-    as_found, migrating = Database(address, _AsFound()), Database(address, Migrations())
-    for db in (as_found, migrating):
-        click.get_current_context().call_on_close(db.close)
-    version = _version_of(as_found) if from_version is None else from_version
+    db = Database(address, Migrations())
+    click.get_current_context().call_on_close(db.close)
+    version = version_at(address, may_be_older=True) if from_version is None else from_version
     versions = {"database": str(address), "from_version": version, "to_version": len(STEPS)}
     if sql:
-        needed = statements(as_found.dialect, version)
+        needed = statements(db.dialect, version)
         if not printed_json({**versions, "statements": needed}):
             script = ";\n".join(["BEGIN", *needed, "COMMIT;"])
             click.echo(script if needed else f"-- The schema is at version {version}, the latest.")
         return
     with working("Migrating"):
-        migrating.prepare()
+        db.prepare()
     done = "was already at" if version == len(STEPS) else f"went from version {version} to"
     report(versions, f"The schema of {address} {done} version {len(STEPS)}.")
-
-
-class _AsFound:
-    """A schema that is left alone."""
-
-    def is_current(self, session: Session) -> bool:
-        return True
-
-    def upgrade(self, session: Session) -> None:
-        raise NotImplementedError
-
-
-def _version_of(db: Database) -> int:
-    if db.address.store == "sqlite" and not os.path.exists(db.address.location):
-        return 0
-    with db.session() as session:
-        Migrations().is_current(session)  # Refuses a version from a later Kalends.
-        return stored_version(session)
