@@ -48,6 +48,10 @@ TABLES = (
     " WHERE finished_at IS NOT NULL",
     "CREATE UNIQUE INDEX kalends_runs_key ON kalends_runs (tenant, key) WHERE key IS NOT NULL",
     "CREATE INDEX kalends_runs_tenant ON kalends_runs (tenant, id) WHERE tenant <> ''",
+    "CREATE INDEX kalends_runs_tenant_finished ON kalends_runs (tenant, finished_at)"
+    " WHERE tenant <> '' AND finished_at IS NOT NULL",
+    "CREATE INDEX kalends_runs_tenant_state ON kalends_runs (tenant, state, id)"
+    " WHERE tenant <> '' AND state <> 'scheduled' AND state <> 'succeeded'",
     "CREATE INDEX kalends_runs_open ON kalends_runs (schedule_id, id)"
     " WHERE schedule_id IS NOT NULL AND finished_at IS NULL",
     "CREATE INDEX kalends_runs_ended ON kalends_runs (schedule_id, id)"
