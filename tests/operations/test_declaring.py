@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from kalends import Conflict, Context, Daily, EverySlot, Schedule
+from kalends import Conflict, Context, Daily, Every, EverySlot, InvalidInput, Schedule
 from tests.support.helpers import utc
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -110,3 +110,8 @@ def test_one_that_returns_does_not_backfill_again(make_app):
         app.settle()
         app.schedules.delete("s")
     assert len(calls) == 3
+
+
+def test_a_calendar_that_never_matches_is_refused_at_import(app, job):
+    with pytest.raises(InvalidInput, match="never match"):
+        app.declare(Schedule("s", job, Every(7 * DAY, weekdays="mon")))

@@ -31,7 +31,7 @@ from kalends.model.policies import Backoff, BackoffLike, Retention
 from kalends.model.records import WorkerInfo
 from kalends.model.schedule import Schedule
 from kalends.operations.core import Core
-from kalends.operations.declaring import digest_of
+from kalends.operations.declaring import check_calendar, digest_of
 from kalends.operations.defining import check_provider
 from kalends.operations.holidays import HolidayLists
 from kalends.operations.runs import Runs
@@ -187,6 +187,7 @@ class Scheduler:
         digests = {(each.tenant, each.key): digest for digest, each in declared.items()}
         for schedule in schedules:
             digest = digest_of(schedule)
+            check_calendar(schedule)
             if digests.setdefault((schedule.tenant, schedule.key), digest) != digest:
                 raise Conflict(
                     f"two different schedules are declared with the key {schedule.key!r}"

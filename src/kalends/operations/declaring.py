@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from hashlib import blake2b
 
+from kalends.calendars import Provider
 from kalends.db.session import Session
 from kalends.errors import InvalidInput, ProviderError
 from kalends.instants import Micros
@@ -14,7 +15,7 @@ from kalends.operations import defining
 from kalends.operations.core import Core
 from kalends.operations.revising import Revision, Subject, revise
 from kalends.operations.timetables import Timetables
-from kalends.planning.timetable import read_timing
+from kalends.planning.timetable import Timetable, read_timing
 from kalends.store import changes, workers
 
 log = logging.getLogger("kalends.schedules")
@@ -34,6 +35,13 @@ def digest_of(schedule: Schedule) -> str:
         row.timing,
     )
     return blake2b(canonical(parts).encode(), digest_size=12).hexdigest()
+
+
+def check_calendar(schedule: Schedule) -> None:
+    """Refuse at import a calendar that never matches from its start, if that needs no database."""
+    timing = schedule.timing
+    if not (timing.stored_lists or isinstance(timing.when, Provider)):
+        Timetable(timing, {})
 
 
 def store_declared(core: Core, declared: Mapping[str, Schedule], stored_once: set[str]) -> set[str]:

@@ -16,7 +16,7 @@ def sandbox() -> Iterator[Callable[..., Clock]]:
     """`clock = sandbox(app, at=...)` puts the app on a scratch database until the test ends."""
     with ExitStack() as stack:
 
-        def enter(app: Scheduler, at: datetime | str | None = None) -> Clock:
-            return stack.enter_context(scratch.sandbox(app, at))
+        def enter(app: Scheduler, at: datetime | str | None = None, *, sql: str = "") -> Clock:
+            return stack.enter_context(scratch.sandbox(app, at, sql=sql))
 
         yield enter
