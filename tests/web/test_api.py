@@ -154,3 +154,10 @@ def test_a_bad_definition_is_refused_with_its_cause(app, client, body, cause):
     assert response.status_code in (400, 422)
     assert cause in response.text
     assert app.schedules.list() == []
+
+
+def test_a_key_alone_pages_through_the_callers_own_tenant(app, job):
+    app.schedules.put_many(Schedule(key, job, Daily("02:00"), tenant="x") for key in "ab")
+    app.access.allow("schedules", "read", tenant="x")
+    client = TestClient(create_app(app, user=lambda request: "ada"))
+    assert [each["key"] for each in client.get("/api/schedules?after=a").json()] == ["b"]

@@ -232,6 +232,35 @@ def test_pause_backfill_trigger_and_cancel(app, nightly, page):
     assert app.runs.count(state="cancelled") == app.runs.count(state="scheduled") == 1
 
 
+def test_a_second_click_while_the_first_is_on_its_way_does_nothing(app, nightly, page):
+    page.goto("schedule?key=nightly")
+    press(page, "Run now")
+    went_out = page.get_by_role("button", name="Run it once now").evaluate(
+        """button => {
+            const wentOut = [];
+            addEventListener("submit", event => wentOut.push(!event.defaultPrevented));
+            button.click();
+            button.click();
+            return wentOut;
+        }"""
+    )
+    assert went_out == [True, False]
+    expect(notice(page)).to_contain_text("is due now")
+    assert app.runs.count(state="scheduled") == 1
+
+
+def test_a_refused_change_leads_back(nightly, page):
+    page.goto("schedule?key=nightly")
+    press(page, "Backfill")
+    page.get_by_label("First day").fill("2027-03-05")
+    page.get_by_label("Last day").fill("2027-03-02")
+    press(page, "Backfill these days")
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("link", name="Schedules")).to_be_visible()
+    press(page, "Go back")
+    expect(page.get_by_role("heading", name="nightly")).to_be_visible()
+
+
 def test_retry_a_failed_run(app, page):
     faults = [ConnectionError("the bank hung up")]
 

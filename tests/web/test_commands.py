@@ -46,7 +46,8 @@ def test_web_needs_its_token_and_only_reads(url, app, job, start):
     _, printed, client = start("web", "--url", url)
     assert printed["url"].startswith("http://127.0.0.1:")
     for path in ("/", "/?token=guess", "/api/schedules", "/openapi.json"):
-        assert client.get(path).status_code == 401
+        refused = client.get(path)
+        assert (refused.status_code, refused.headers["cache-control"]) == (401, "no-store")
     assert client.get("/", headers={"authorization": "Bearer å".encode()}).status_code == 401
 
     assert "token" not in str(client.get(printed["url"]).url)

@@ -96,3 +96,40 @@ def test_odd_addresses_get_a_sentence(app, job, client):
         response = client.get(path)
         assert (path, response.status_code) == (path, 422)
         assert 'role="alert"' in response.text
+
+
+@on_sqlite
+def test_a_narrowed_page_says_so(client):
+    for path in ("/", "/schedules", "/runs", "/log", "/deliveries"):
+        assert "Only tenant <b>acme</b>" in client.get(f"{path}?tenant=acme").text
+        assert "Only tenant" not in client.get(path).text
+
+
+@on_sqlite
+def test_a_person_with_two_tenants_is_led_to_each_ones_overview(app, job):
+    for tenant in "xy":
+        app.schedules.put(Schedule("a", job, Daily("02:00"), tenant=tenant))
+        app.access.allow("schedules", "read", tenant=tenant)
+        app.access.allow("runs", "read", tenant=tenant)
+    client = TestClient(create_app(app, user=lambda request: "ada"))
+    assert "You have several tenants" in client.get("/").raise_for_status().text
+    assert 'href="/?tenant=y"' in client.get("/schedules").text
+    overview = client.get("/?tenant=y").text
+    assert "Work is being done on time" in overview
+    assert "No run succeeded or failed in the last day" in overview
+
+
+@on_sqlite
+def test_the_editor_chooses_no_target_among_several(app, client):
+    app.task("broken")(lambda: None)
+    first = re.search('name="target"><option value="(.*?)"', client.get("/schedules/new").text)[1]
+    refused = submit(client, "/schedules/new", key="a", **DAILY | {"target": first})
+    assert "Nothing was saved. Choose a target." in refused.text
+    assert app.schedules.count() == 0
+
+
+@on_sqlite
+def test_the_log_names_each_slot(app, clock, job, client):
+    app.schedules.put(Schedule("a", job, Daily("02:00")))
+    clock.play(app, timedelta(days=2))
+    assert ">Tue 2 Mar 2027, 02:00 UTC</time><small>34 h ago<" in client.get("/log").text

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.middleware import Middleware
 from fastapi.staticfiles import StaticFiles
 
 from kalends.access import Acting
@@ -39,7 +40,7 @@ def create_app(app: Scheduler, user: Callable[[Request], object] | None = None) 
     return assemble(identify)
 
 
-def assemble(identify: Identify) -> FastAPI:
+def assemble(identify: Identify, *within_guards: Middleware) -> FastAPI:
     web = FastAPI(
         title="Kalends",
         summary="Schedules, runs, and what became of every slot.",
@@ -48,6 +49,7 @@ def assemble(identify: Identify) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        middleware=within_guards,
         exception_handlers=dict.fromkeys(EXPECTED, _on_failure),
         generate_unique_id_function=lambda route: route.name,
     )

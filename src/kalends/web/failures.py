@@ -43,7 +43,9 @@ def answer_failure(request: Request, error: Exception) -> Response:
         response: Response = Json({"error": kind, "detail": message}, status)
     else:
         title = HTTPStatus(status).phrase if status != 422 else "That could not be done"
-        response = page(request, "failure.html", status, title=title, message=message)
+        response = page(
+            request, "failure.html", status, title=title, message=message, is_known=status != 401
+        )
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response

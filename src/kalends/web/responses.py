@@ -46,8 +46,9 @@ def url(request: Request, path: str, /, **query: object) -> str:
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
     token = request.cookies.get(FORM_COOKIE) or secrets.token_urlsafe()
     notice = unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    sections = getattr(request.state, "kalends_sections", ())
     text = _templates.get_template(template).render(
-        url=partial(url, request), form_token=token, notice=notice, **values
+        url=partial(url, request), form_token=token, notice=notice, sections=sections, **values
     )
     response = HTMLResponse(text.encode(errors="backslashreplace"), status)
     if token != request.cookies.get(FORM_COOKIE):

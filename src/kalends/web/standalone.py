@@ -8,8 +8,9 @@ from urllib.parse import urlencode
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.middleware import Middleware
 from fastapi.responses import RedirectResponse
-from starlette.middleware.base import RequestResponseEndpoint
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 
 from kalends.access import Access, Acting
 from kalends.app.scheduler import Scheduler
@@ -62,9 +63,6 @@ def _gated(acting: Acting, token: str, cookie: str) -> FastAPI:
         bearer = request.headers.get("authorization", "")
         return _same(bearer, f"Bearer {token}") or _same(request.cookies.get(cookie, ""), session)
 
-    web = assemble(the_operator)
-
-    @web.middleware("http")
     async def admit(request: Request, call_next: RequestResponseEndpoint) -> Response:
         path = request.scope["path"]
         # Another site can point a name of its own at loopback, but cannot hide that name.
@@ -80,7 +78,7 @@ def _gated(acting: Acting, token: str, cookie: str) -> FastAPI:
         message = "open the address that the command printed, or send its token as a Bearer"
         return answer_failure(request, HTTPException(401, message, {"WWW-Authenticate": "Bearer"}))
 
-    return web
+    return assemble(the_operator, Middleware(BaseHTTPMiddleware, dispatch=admit))
 
 
 def _same(given: str, secret: str) -> bool:

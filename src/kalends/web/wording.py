@@ -29,10 +29,12 @@ def duration(span: timedelta) -> str:
 
 
 def relative(instant: datetime, now: datetime) -> str:
-    gap = timedelta(seconds=round((instant - now).total_seconds()))
-    if not gap:
+    """In the largest unit of which there are at least two."""
+    if not (seconds := round(abs((instant - now).total_seconds()))):
         return "just now"
-    return f"in {duration(gap)}" if instant > now else f"{duration(gap)} ago"
+    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
+    gap = f"{round(seconds / size):,} {unit}"
+    return f"in {gap}" if instant > now else f"{gap} ago"
 
 
 def counted(number: int, noun: str) -> str:

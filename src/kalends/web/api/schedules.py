@@ -71,7 +71,7 @@ def list_schedules(
         search=search,
         tenant=tenant,
         limit=limit,
-        after=schedules_after(after, after_tenant or tenant),
+        after=schedules_after(after, after_tenant),
     )
     return Json(found)
 

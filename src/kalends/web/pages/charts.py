@@ -31,7 +31,7 @@ def throughput(buckets: Sequence[Bucket]) -> Chart:
     def column(each: Bucket) -> Column:
         caption = f"{each.succeeded:,} succeeded, {each.failed:,} failed"
         parts = _shares(top, succeeded=each.succeeded + each.failed, failed=each.failed)
-        return Column(each.start, caption if each.exact else f"at least {caption}", parts)
+        return Column(each.start, caption if each.exact else f"{caption} (estimated)", parts)
 
     return Chart(_scale(top, "{:,.0f}".format), [column(each) for each in buckets])
 

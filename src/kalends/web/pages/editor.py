@@ -105,6 +105,8 @@ def _editable(acting: Acting, key: str, tenant: str) -> ScheduleInfo:
 
 def _schedule(acting: Acting, fields: Fields, named: Document, old: Schedule | None) -> Schedule:
     name, arguments = fields["target"], fields.arguments()
+    if not name:
+        raise InvalidInput("choose a target")
     # A target that was left alone stays as it is stored, even if this process lacks its code.
     is_kept = old and old.target == type(old.target)(name, canonical(arguments))
     target = old.target if old and is_kept else acting.target(name, arguments)
@@ -119,7 +121,8 @@ def _editor(
     visit: Visit, fields: Fields, info: ScheduleInfo | None, fault: KalendsError | None = None
 ) -> Response:
     targets = visit.acting.targets()
-    if fields["target"] and fields["target"] not in targets:
+    # Among several, none is chosen for the person: the first might be the one that bills.
+    if fields["target"] not in targets and (fields["target"] or len(targets) != 1):
         targets.insert(0, fields["target"])
     return visit.page(
         "editor.html",
@@ -129,7 +132,7 @@ def _editor(
         named={"key": info.key, "tenant": info.tenant} if info else {},
         declared=info and info.declared,
         preview=_preview(visit.acting, fields, info.tenant if info else ""),
-        targets={name: name for name in targets},
+        targets={name: name or "Choose one" for name in targets},
         zones=zone_names(),
         calendars=CALENDAR_FIELDS,
         misfires=MISFIRE_FIELDS,

@@ -24,7 +24,7 @@ def schedules(
     status: Status | None = None,
     tenant: str | None = None,
     after: str | None = None,
-    after_tenant: str | None = None,
+    after_tenant: str = "",
 ) -> Response:
     filters: dict[str, Any] = {"search": search or None, "status": status, "tenant": tenant}
     place = schedules_after(after, after_tenant)

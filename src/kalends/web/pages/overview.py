@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from kalends.errors import Denied
+from kalends.errors import Denied, InvalidInput
 from kalends.model.records import Outcome, Status
 from kalends.model.runs import State
 from kalends.web.pages import charts
@@ -30,13 +30,21 @@ def overview(
     if not any(acting.can(resource, "read") for resource in ("schedules", "runs", "log")):
         raise Denied("no rule lets you read schedules, runs or the log")
     since, bucket = _PERIODS[period]
-    buckets = if_allowed(lambda: acting.activity(since=since, bucket=bucket, tenant=tenant))
+    try:
+        buckets = if_allowed(lambda: acting.activity(since=since, bucket=bucket, tenant=tenant))
+        health, must_choose = if_allowed(lambda: acting.health(tenant=tenant)), False
+    except InvalidInput:
+        if tenant:
+            raise
+        # Figures are of one tenant or of all, and this person has some.
+        buckets, health, must_choose = None, None, True
     return visit.page(
         "overview.html",
         tenant=tenant,
         period=period,
         periods=_PERIODS,
-        health=if_allowed(lambda: acting.health(tenant=tenant)),
+        health=health,
+        must_choose=must_choose,
         throughput=buckets and charts.throughput(buckets),
         lateness=buckets and charts.lateness(buckets),
         is_sampled=not all(each.exact for each in buckets or ()),

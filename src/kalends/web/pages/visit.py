@@ -31,16 +31,18 @@ class _Visit:
     def __init__(self, request: Request, acting: Visitor) -> None:
         self._request = request
         self.acting = acting
+        # On the request, so that an error's page has them too.
+        request.state.kalends_sections = [
+            (label, path) for label, path, resource in _SECTIONS if acting.can(resource, "read")
+        ]
 
     @cached_property
     def now(self) -> datetime:
         return self.acting.now()
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        can = self.acting.can
-        sections = [(label, path) for label, path, resource in _SECTIONS if can(resource, "read")]
         return responses.page(
-            self._request, template, status, now=self.now, can=can, sections=sections, **values
+            self._request, template, status, now=self.now, can=self.acting.can, **values
         )
 
     def done(self, notice: str, path: str, /, **query: object) -> Response:

@@ -3,6 +3,7 @@
 
 const REFRESH_MS = 5000;
 const TYPING_PAUSE_MS = 150;
+const RESUBMIT_MS = 10000;
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -141,6 +142,18 @@ document.addEventListener("click", (event) => {
     explain(mark);
   }
   if (event.target.closest("#theme")) switchTheme();
+  if (event.target.closest("#back")) history.back();
+});
+
+// A double click must not make two runs. Coming back to the page allows another change.
+let isSubmitting = false;
+addEventListener("pageshow", () => (isSubmitting = false));
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (isSubmitting) return event.preventDefault();
+  isSubmitting = true;
+  // The person may stop a slow request, and stay on the page.
+  setTimeout(() => (isSubmitting = false), RESUBMIT_MS);
 });
 
 document.addEventListener("keydown", (event) => {
