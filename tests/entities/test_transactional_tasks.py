@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from kalends import Context, InvalidInput, NewRun, StoreError
 from kalends.errors import StoreUnavailable
+from kalends.worker import attempt, transactions
 from kalends.worker.transactions import Driver
 from tests.entities import books
 from tests.support.helpers import eventually, sql
@@ -186,3 +187,41 @@ def test_the_holder_of_the_write_lock_outlives_its_lease(app, clock, charges):
     app.runs.add(long)
     app.settle(raises=True)
     assert charges() == 1
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_waiting_for_a_turn_uses_none_of_the_timeout(app, charges, monkeypatch, is_async):
+    lend, skipped = Driver.lend, []
+
+    def lend_after_an_hour(driver, db):
+        skipped.append(3600)
+        return lend(driver, db)
+
+    def charge(ctx: Context):
+        ctx.tx.execute(CHARGE)
+        assert not ctx.cancelled
+
+    async def charge_async(ctx: Context):
+        await ctx.tx.execute(CHARGE)
+
+    monkeypatch.setattr(Driver, "lend", lend_after_an_hour)
+    for module in (attempt, transactions):
+        monkeypatch.setattr(module, "monotonic", lambda: time.monotonic() + sum(skipped))
+    register = app.task("charge", transactional=True, attempts=1, timeout=60)
+    app.runs.add(register(charge_async if is_async else charge))
+    app.settle(raises=True)
+    assert charges() == 1
+
+
+def test_a_coroutine_that_waited_past_its_timeout_is_cancelled_later(app, monkeypatch):
+    lend, began = Driver.lend, []
+
+    @app.task(transactional=True, attempts=1, timeout=1)
+    async def endless(ctx: Context):
+        began.append(ctx)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Driver, "lend", lambda *args: time.sleep(1.2) or lend(*args))
+    run = app.runs.add(endless)
+    app.settle()
+    assert (len(began), app.runs.get(run.id).errors[0].type) == (1, "TimeoutError")

@@ -63,6 +63,7 @@ class Attempt:
     is_recorded = False
     is_marked_stuck = False
     _noticed = False
+    _alarm: Any = None
     _coroutine: Any = None
     _transaction: HandlerTransaction | None = None
 
@@ -86,8 +87,7 @@ class Attempt:
         return self._noticed or self.is_overdue()
 
     def is_overdue(self) -> bool:
-        timeout, started = self.task.timeout, self.started
-        return bool(timeout and started and monotonic() - started >= timeout / SECOND)
+        return bool(self.task.timeout and self.started) and self._seconds_left() <= 0
 
     def ask_to_stop(self, reason: Stop) -> None:
         """Tell the handler, from any thread."""
@@ -111,10 +111,8 @@ class Attempt:
         """Run an `async def` handler within the asyncio task `running_as`."""
         self._coroutine = running_as
         if self._may_start():
-            timeout = self.task.timeout
-            alarm = timeout and running_as.get_loop().call_later(
-                timeout / SECOND + 0.001, running_as.cancel
-            )
+            if self.task.timeout:
+                self._set_alarm()
             try:
                 await self._invoke_async()
             except GeneratorExit:
@@ -125,9 +123,25 @@ class Attempt:
                 self._conclude(error)
             else:
                 self._conclude(None)
-            if alarm:
-                alarm.cancel()
+            if self._alarm:
+                self._alarm.cancel()
         self._coroutine = None
+
+    def _seconds_left(self) -> float:
+        """Of its timeout. Waiting for a turn to hold a transaction uses none of it."""
+        now = monotonic()
+        waited = self._transaction.seconds_waited(now) if self._transaction else 0
+        return (self.task.timeout or 0) / SECOND - (now - (self.started or now) - waited)
+
+    def _set_alarm(self) -> None:
+        left = self._seconds_left() + 0.001
+        self._alarm = self._coroutine.get_loop().call_later(left, self._ring)
+
+    def _ring(self) -> None:
+        if self.is_overdue():
+            self._coroutine.cancel()
+        else:
+            self._set_alarm()
 
     def _may_start(self) -> bool:
         run, lease = self.run, self.lease
@@ -218,7 +232,7 @@ class Attempt:
 
     def _ending_after(self, error: BaseException | None) -> Ending:
         timeout = self.task.timeout
-        if timeout and self.seconds >= timeout / SECOND and self.stop != "interrupt":
+        if timeout and self.is_overdue() and self.stop != "interrupt":
             late = TimeoutError(f"the handler ran past its timeout of {timeout / SECOND:g} s")
             late.__cause__ = error
             return self._failure(late)

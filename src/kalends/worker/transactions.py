@@ -5,6 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
 from functools import partial
+from time import monotonic
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -84,12 +85,19 @@ class HandlerTransaction:
         self._library = library
         self._stack: ExitStack | None = ExitStack()
         self._unit: Unit | None = None
+        self._waited = 0.0
+        self._waiting_since: float | None = None
 
     @property
     def tx(self) -> Any:
         if self._stack is None:
             return None
         return self._awaited or self.begin().tx
+
+    def seconds_waited(self, now: float) -> float:
+        """How long it has spent waiting to begin."""
+        since = self._waiting_since
+        return self._waited + (0 if since is None else now - since)
 
     @property
     def keeps_others_out(self) -> bool:
@@ -124,11 +132,15 @@ class HandlerTransaction:
         if self._stack is None:
             raise StateError("ctx.tx ended with its handler")
         if self._unit is None:
+            self._waiting_since = monotonic()
             try:
                 self._unit = self._stack.enter_context(self._lent_in_turn())
             except StoreUnavailable:
                 self.could_not_begin = True
                 raise
+            finally:
+                self._waited = self.seconds_waited(monotonic())
+                self._waiting_since = None
         return self._unit
 
     def commit(self, run_id: int, token: int) -> bool:
