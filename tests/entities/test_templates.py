@@ -1,5 +1,8 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
@@ -272,11 +275,82 @@ def test_registering_connects_to_nothing_and_follows_a_sandbox(tmp_path):
     with pytest.raises(InvalidInput, match="table='its_name'"):
         app.entity("Other", "bills")
     with sandbox(app) as clock:
-        create_tables(scratch := str(app.core.db.address))
+        scratch = str(app.core.db.address)
         app.schedules.put(Schedule("n", template, Daily("02:00")))
         next_day(app, clock)
         assert sql(scratch, "SELECT kind FROM bills") == [("a",)]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_sandbox_has_the_tables_that_sqlite_can_hold(tmp_path, caplog):
+    metadata = sa.MetaData()
+    sa.Table("arrays", metadata, sa.Column("tags", sa.ARRAY(sa.Text)))
+    notes = sa.Table("notes", metadata, sa.Column("id", sa.Integer, primary_key=True))
+    sa.Table("neighbours", metadata, sa.Column("n", sa.Integer))
+    app = Scheduler(f"sqlite:///{tmp_path}/real.db")
+    entities = [app.entity("Note", notes), app.entity("Plain", table="plain")]
+    with sandbox(app, sql="CREATE TABLE plain (id integer PRIMARY KEY)"):
+        assert [entity.create().id for entity in entities] == [1, 1]
+        assert sql(str(app.core.db.address), "SELECT n FROM neighbours") == []
+    assert "lacks the table arrays" in caplog.text
+
+
+def test_a_refused_commit_leaves_an_autocommit_connection_outside_a_transaction(sqlite_url):
+    app = Scheduler(sqlite_url)
+    with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as tx:
+        tx.isolation_level = None
+        tx.executescript(
+            """PRAGMA foreign_keys = ON; CREATE TABLE notes
+            (id integer PRIMARY KEY, parent int REFERENCES notes DEFERRABLE INITIALLY DEFERRED)"""
+        )
+        with pytest.raises(StoreError, match="FOREIGN KEY"):
+            app.entity("Note", table="notes").create(parent=9, tx=tx)
+        assert not tx.in_transaction
+    app.close()
+
+
+@pytest.mark.parametrize("has_own_code", [False, True])
+def test_a_django_row_is_as_its_model_would_save_it(app, clock, url, has_own_code):
+    books.django_on(url)
+    from django.db import connection, models
+    from django.db.models.functions import Upper
+    from django.utils import timezone
+
+    fields = {
+        "__module__": __name__,
+        "Meta": type("Meta", (), {"app_label": "books", "db_table": "odd: notes"}),
+        "n": models.IntegerField(db_column="order"),
+        "token": models.UUIDField(default=uuid4),
+        "tags": models.JSONField(default=list),
+        "made": models.DateTimeField(auto_now_add=True),
+        "seen": models.DateTimeField(default=timezone.now),
+        "price": models.DecimalField(max_digits=5, decimal_places=2, default=Decimal("1.5")),
+        "rank": models.IntegerField(db_default=3),
+        "memo": models.TextField(blank=True),
+        "wait": models.DurationField(null=True),
+        "code": models.TextField(
+            default=(lambda: Upper(models.Value("a"))) if has_own_code else "A"
+        ),
+    }
+    model = type(f"Note{uuid4().hex}", (models.Model,), fields)
+    with connection.schema_editor() as editor:
+        editor.create_model(model)
+    notes, extras = app.entity("Note", model), [{}, {"rank": 5, "tags": ["x"], "wait": DAY}]
+    app.schedules.put_many(
+        Schedule(f"{n}", notes.template(n=n, **extras[n % 2]), Daily("02:00")) for n in range(250)
+    )
+    next_day(app, clock)
+
+    rows = model.objects.in_bulk()
+    logged = {entry.row: int(entry.schedule_key) for entry in app.schedules.history(limit=250)}
+    assert logged == {key: row.n for key, row in rows.items()}
+    assert len({row.token for row in rows.values()}) == 250
+    same = ("tags", "price", "rank", "memo", "wait", "code")
+    for n, extra in enumerate(extras):
+        model.objects.create(n=n, **extra)
+        made, saved = model.objects.filter(n=n).values(*same)
+        assert made == saved
+    books.forget_django_connection()
 
 
 @pytest.mark.parametrize("url", ["postgres"], indirect=True)

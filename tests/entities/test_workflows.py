@@ -2,13 +2,24 @@ import asyncio
 import enum
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
-from kalends import SLOT, Context, Daily, Goto, InvalidInput, NotFound, Schedule, StateError
+from kalends import (
+    SLOT,
+    Context,
+    Daily,
+    Goto,
+    InvalidInput,
+    NotFound,
+    Schedule,
+    Scheduler,
+    StateError,
+)
 from tests.entities import books
 from tests.entities.books import Bill, engine_for
 from tests.support.helpers import sql, story, utc
@@ -371,3 +382,92 @@ def test_a_key_is_the_same_in_each_of_its_forms(app, clock, url):
     clock.play(app, DAY, raises=True)
     flow.advance(("1", "2027-03-02T03:00:00+01:00"), "done")
     assert path(flow, app.schedules.history("n")[0].row) == ["new", "done"]
+
+
+def with_required_state(app, url, kind):
+    """An entity whose `kind` and `state` are both NOT NULL, with no default."""
+    columns = [sa.Column(name, sa.Text, nullable=False) for name in ("kind", "state")]
+    key = sa.Column("id", sa.Integer, primary_key=True)
+    table = sa.Table("bills", sa.MetaData(), key, *columns, sa.Column("charges", sa.Integer))
+    table.create(engine_for(url))
+    if kind == "plain":
+        return app.entity("Bill", table="bills")
+    if kind == "django":
+        books.django_on(url)
+        from django.db import models
+
+        fields = {"kind": models.TextField(), "state": models.TextField(), "__module__": __name__}
+        fields["charges"] = models.IntegerField(null=True)
+        fields["Meta"] = type("Meta", (), {"app_label": "books", "db_table": "bills"})
+        return app.entity("Bill", type(f"Bill{uuid4().hex}", (models.Model,), fields))
+    if kind == "model":
+        orm.registry().map_imperatively(model := type("Bill", (), {}), table)
+    return app.entity("Bill", model if kind == "model" else table)
+
+
+def test_a_template_may_come_before_the_workflow_that_fills_its_state(app, clock, url, kind):
+    bills = with_required_state(app, url, kind)
+    with pytest.raises(InvalidInput, match=r"needs a value for kind \("):
+        bills.template()
+    with pytest.raises(InvalidInput, match="needs a value for state"):
+        bills.create(kind="a")
+    app.schedules.put(Schedule("n", bills.template(kind="a", charges=0), Daily("02:00")))
+    clock.advance(DAY)
+    app.settle()
+    assert stored(url) == []
+    assert "state" in app.schedules.get("n").note
+
+    billing(app, bills)
+    clock.play(app, timedelta(minutes=1), raises=True)
+    assert stored(url) == [("done", 1)]
+
+
+@only("model", "django")
+def test_a_model_may_serve_two_apps_on_two_databases(app, url, kind, bills, tmp_path):
+    def save_a_bill():
+        if kind == "django":
+            books.django_on(elsewhere).Bill.objects.create(kind="a")
+        else:
+            with orm.Session(engine_for(elsewhere)) as session, session.begin():
+                session.add(Bill(kind="a"))
+
+    billing(app, bills)
+    books.create_tables(elsewhere := f"sqlite:///{tmp_path}/other.db")
+    save_a_bill()
+    other = Scheduler(elsewhere)
+    billing(other, books.register(other, kind, elsewhere))
+    save_a_bill()
+    other.settle(raises=True)
+    other.close()
+    assert (stored(elsewhere), app.runs.count()) == ([(None, 0), ("done", 1)], 0)
+
+    sql(url, "DROP TABLE bills")
+    with pytest.raises(InvalidInput, match="another database"):
+        save_a_bill()
+
+
+@only("django")
+def test_closing_leaves_no_hook_on_a_django_model(app, url, bills):
+    from django.db import models
+
+    flow, model = billing(app, bills, autostart=False), books.django_on(url).Bill
+    flow.start(bills.create(kind="a"))
+    app.settle(raises=True)
+    app.close()
+    assert stored(url) == [("done", 1)]
+    assert not models.signals.post_save.has_listeners(model)
+    assert model.save_base is models.Model.save_base
+
+
+@only("django")
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_kalends_first_use_may_be_a_save_in_a_transaction_that_has_read(app, url, bills):
+    from django.db import transaction
+
+    sql(url, "PRAGMA journal_mode = WAL")
+    billing(app, bills)
+    objects = books.django_on(url).Bill.objects
+    with transaction.atomic():
+        objects.get_or_create(kind="a")
+    app.settle(raises=True)
+    assert stored(url) == [("done", 1)]

@@ -59,22 +59,21 @@ class Borrowed(ABC):
         """All or nothing, leaving the caller's transaction usable either way."""
         if self.commits_each_statement():
             start = "BEGIN IMMEDIATE" if self.dialect is SQLITE else "BEGIN"
-            keep, undo = ["COMMIT"], ["ROLLBACK"]
+            keep, undo = "COMMIT", ["ROLLBACK"]
         else:
             self.take_write_lock()
             start = "SAVEPOINT kalends"
-            keep = ["RELEASE SAVEPOINT kalends"]
-            undo = ["ROLLBACK TO SAVEPOINT kalends", *keep]
+            keep = "RELEASE SAVEPOINT kalends"
+            undo = ["ROLLBACK TO SAVEPOINT kalends", keep]
         self.run(start, {})
         try:
             yield
+            self.run(keep, {})  # SQLite leaves a transaction open if it refuses the commit.
         except BaseException:
             with suppress(StoreError):  # The connection is lost, which must not hide the cause.
                 for statement in undo:
                     self.run(statement, {})
             raise
-        for statement in keep:
-            self.run(statement, {})
 
     def take_write_lock(self) -> None:
         # The sqlite3 module begins a transaction only before a write. Without one, releasing

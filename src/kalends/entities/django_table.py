@@ -18,9 +18,10 @@ from kalends.db.borrowed import borrow
 from kalends.db.borrowed_django import BorrowedDjango
 from kalends.db.database import Database
 from kalends.db.session import Row, Session
+from kalends.entities.django_rows import insert_rows, is_only_values, is_stamped
 from kalends.entities.django_transaction import Django, atomically
 from kalends.entities.shape import Member, Shape, Values, key_if_model
-from kalends.entities.table import Table, Watcher, is_watched, unwatched
+from kalends.entities.table import Table, Watcher, insert_in_groups, is_watched, unwatched
 from kalends.errors import InvalidInput
 from kalends.store.app_tables import TableName
 from kalends.worker.transactions import Unit
@@ -64,8 +65,12 @@ class DjangoTable(Table):
         return atomically(db, link.connection)
 
     def insert(self, unit: Unit, rows: Sequence[Values]) -> list[Row]:
-        items = [self._model(**(row if settings.USE_TZ else _in_local_time(row))) for row in rows]
-        if self._is_only_columns():
+        rows = rows if settings.USE_TZ else list(map(_in_local_time, rows))
+        is_only_columns = self._is_only_columns()
+        if is_only_columns and is_only_values(self._model):
+            return insert_in_groups(rows, partial(insert_rows, self._model, self.name, unit.tx))
+        items = [self._model(**row) for row in rows]
+        if is_only_columns:
             self._model._base_manager.using(unit.tx.alias).bulk_create(items)
         else:
             with unwatched(items):
@@ -77,9 +82,8 @@ class DjangoTable(Table):
         rows = self._model._base_manager.using(unit.tx.alias).filter(**key)
         item = rows.select_for_update(no_key=unit.tx.features.has_select_for_no_key_update).first()
         if item is not None:
-            post_save.connect(_note_saved, sender=self._model)
             item._state.kalends_saved = {}
-            _note_saved(instance=item)
+            _note_saved(item)
         return item
 
     def save(self, unit: Unit, item: Any) -> None:
@@ -110,7 +114,6 @@ class DjangoTable(Table):
             if not _watchers[model]:
                 model.save_base = model.save_base.__wrapped__
                 del _watchers[model]
-            post_save.disconnect(_note_saved, sender=model)
 
         return unwatch
 
@@ -139,8 +142,9 @@ def _watched_save(model: Any) -> Callable[..., None]:
         alias = options.get("using") or router.db_for_write(type(item), instance=item)
         if not is_watched(item) or not _is_new(model, item, alias):
             save_base(item, *args, **options)
+            _note_saved(item, options.get("update_fields"))
             return
-        watchers = _watchers.get(model, ())
+        watchers = [each for each in _watchers.get(model, ()) if each.hears(connections[alias])]
         for watcher in watchers:
             watcher.before_insert(item)
         with transaction.atomic(alias):
@@ -157,7 +161,7 @@ def _is_new(model: Any, item: Any, alias: str) -> bool:
     return item._state.adding and not model._base_manager.using(alias).filter(pk=item.pk).exists()
 
 
-def _note_saved(*, instance: Any, update_fields: Any = None, **_: object) -> None:
+def _note_saved(instance: Any, update_fields: Any = None) -> None:
     """Remember what a body has saved by itself, so that an F() is not applied a second time."""
     if (saved := getattr(instance._state, "kalends_saved", None)) is not None:
         for field in instance._meta.concrete_fields:
@@ -176,8 +180,7 @@ def _member(field: Any) -> Member:
         or field.generated
         or field.auto_created
         or isinstance(field, models.AutoField)
-        or getattr(field, "auto_now", False)
-        or getattr(field, "auto_now_add", False)
+        or is_stamped(field)
         or (field.blank and field.empty_strings_allowed)
     )
     return Member(

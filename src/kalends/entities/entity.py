@@ -38,14 +38,20 @@ class Entity:
 
     def template(self, /, **values: Any) -> Template:
         """A target for schedules: each slot makes a row with these values, checked now."""
-        filled, db = self._state_fields(), self._core.db
-        if shape := self.table.declared_shape():
+
+        def checked(shape: Shape) -> Template:
+            # With no workflow yet, one may be about to be registered.
+            filled = self._state_fields() if self.machines else shape.likely_states
             return Template(self.name, shape.dump(values, filled))
+
+        db = self._core.db
+        if shape := self.table.declared_shape():
+            return checked(shape)
         if self._last_seen and self._last_seen[0] is db:
             with suppress(InvalidInput):  # The table may have changed since.
-                return Template(self.name, self._last_seen[1].dump(values, filled))
+                return checked(self._last_seen[1])
         with db.session() as session:
-            return Template(self.name, self._shape(session).dump(values, filled))
+            return checked(self._shape(session))
 
     def create(self, /, *, tx: object = None, **values: Any) -> Any:
         """Make one row now, start its workflows, and return the row."""
@@ -96,7 +102,9 @@ class Entity:
         def make(unit: Unit) -> list[Made]:
             shape = self._shape(unit.session)
             loaded = [shape.load(slot.arguments, slot) for slot in slots]
-            keys, run_ids = self._insert(unit, shape, [row for row, _ in loaded], slots)
+            # If no workflow has come to fill these, NULL is refused, where Django would store "".
+            unfilled = dict.fromkeys(shape.likely_states)
+            keys, run_ids = self._insert(unit, shape, [unfilled | row for row, _ in loaded], slots)
             return [
                 Made(run_id, shape.key_text(key), self._note_on(lost) if lost else None)
                 for run_id, key, (_, lost) in zip(run_ids, keys, loaded, strict=True)
@@ -107,8 +115,21 @@ class Entity:
     # What the ORM's hooks tell it.
 
     def watch(self) -> None:
-        if self._unwatch is None and self.starts_work:
+        if self._unwatch is None and self.machines:
             self._unwatch = self.table.watch(self)
+
+    def hears(self, tx: object) -> bool:
+        """A model may serve several databases. The entity is its table in Kalends' own."""
+        if not self.starts_work:
+            return False
+        # Not through db.session, which may write the schema behind a transaction that has read.
+        db, link = self._core.db, borrow(tx)
+        session = Session(link, link.dialect, db.clock)
+        if link.dialect is db.dialect and db._is_same_database(session, link):
+            return True
+        if self.is_gone(db):
+            raise no_such_table(self.table.name)
+        return False
 
     def before_insert(self, item: Any) -> None:
         shape = self.table.declared_shape()

@@ -1,10 +1,12 @@
 """What a table takes: checking values against it, and their way to JSON and back."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, date, datetime
+from enum import EnumType
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_origin
 from uuid import UUID
 
 from kalends.calendars import find_zone
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 Values = dict[str, Any]
 
 _compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_NAMED_LIKE_A_STATE = re.compile(r"(.*_)?(state|status|stage|phase|step)", re.IGNORECASE)
 
 
 class Member(NamedTuple):
@@ -45,6 +48,12 @@ class Shape:
         self.key = tuple(key)
         """The members of the primary key."""
         self._required = {each.attribute for each in members.values() if each.is_required}
+        self.likely_states = [
+            name
+            for name in sorted(self._required)
+            if _NAMED_LIKE_A_STATE.fullmatch(name) and _can_hold_states(members[name])
+        ]
+        """The required columns that look as if a workflow will fill them."""
         # Those for which a stored value is not yet what the row is given.
         self._special = {
             name
@@ -130,7 +139,10 @@ class Shape:
             if (other := named.setdefault(self.members[name].attribute, name)) != name:
                 raise InvalidInput(f"{other} and {name} are one column of {self.name}: give one")
         if missing := self._required.difference(named, filled):
-            raise InvalidInput(f"{self.name} needs a value for {', '.join(sorted(missing))}")
+            hint = ""
+            if any(_can_hold_states(self.members[name]) for name in missing):
+                hint = " (for a field that a workflow starts, register the workflow first)"
+            raise InvalidInput(f"{self.name} needs a value for {', '.join(sorted(missing))}{hint}")
 
     def _check_placeholder(self, name: str, placeholder: Placeholder) -> None:
         fitting = (datetime, date, str, Any) if placeholder is SLOT else (str, int, UUID, Any)
@@ -186,6 +198,11 @@ def key_if_model(value: Any) -> Any:
     if key is None:
         raise InvalidInput(f"this {type(value).__name__} is not saved yet: save or flush it first")
     return key
+
+
+def _can_hold_states(member: Member) -> bool:
+    kind = member.type
+    return kind in (str, Any) or isinstance(kind, EnumType) or get_origin(kind) is Literal
 
 
 def _in_utc(value: object) -> object:

@@ -45,6 +45,7 @@ class _SqlAlchemyTable(Table):
 class CoreTable(_SqlAlchemyTable):
     def __init__(self, table: sa.Table) -> None:
         self.name = TableName(table.name, table.schema)
+        self.metadata = table.metadata
         self._table = table
 
     @cached_property
@@ -74,6 +75,7 @@ class ModelTable(_SqlAlchemyTable):
         self._model = model
         self._mapper: Any = sa.inspect(model)
         self.name = TableName(self._mapper.local_table.name, self._mapper.local_table.schema)
+        self.metadata = self._mapper.local_table.metadata
 
     @cached_property
     def _shape(self) -> Shape:  # type: ignore[override]
@@ -123,12 +125,15 @@ class ModelTable(_SqlAlchemyTable):
 
     def watch(self, watcher: Watcher) -> Callable[[], None]:
         def before_insert(mapper: object, connection: object, item: object) -> None:
-            watcher.before_insert(item)
+            if is_watched(item) and watcher.hears(connection):
+                watcher.before_insert(item)
 
         def after_flush(session: orm.Session, context: object) -> None:
             new = [item for item in session.new if isinstance(item, self._model)]
             if items := list(filter(is_watched, new)):
-                watcher.after_insert(session.connection({"mapper": self._mapper}), items)
+                connection = session.connection({"mapper": self._mapper})
+                if watcher.hears(connection):
+                    watcher.after_insert(connection, items)
 
         def unwatch() -> None:
             event.remove(self._model, "before_insert", before_insert)

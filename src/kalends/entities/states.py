@@ -1,6 +1,6 @@
 """The values that a workflow's bodies return, and that its trail is made of."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
 
@@ -14,7 +14,6 @@ class Goto:
     """Stay in this state for `after`, then move to another, unless `advance` comes first."""
 
     state: str | Enum
-    _: KW_ONLY
     after: timedelta | float = timedelta()
 
     def __post_init__(self) -> None:

@@ -23,6 +23,9 @@ _own_items: ContextVar[frozenset[int]] = ContextVar("own_items", default=frozens
 class Watcher(Protocol):
     """Hears of the rows that the application inserts through its ORM."""
 
+    def hears(self, tx: object) -> bool:
+        """Whether the rows that are inserted through this connection are any of its business."""
+
     def before_insert(self, item: Any) -> None: ...
 
     def after_insert(self, tx: object, items: Sequence[Any]) -> None: ...
@@ -33,6 +36,8 @@ class Table(ABC):
 
     name: TableName
     library: Library
+    metadata: Any = None
+    """SQLAlchemy's description of it and of its neighbours, if there is one."""
 
     @abstractmethod
     def shape(self, session: Session) -> Shape: ...

@@ -67,6 +67,13 @@ def columns(session: Session, table: TableName) -> tuple[Column, ...]:
     return tuple(Column(name, type, *map(bool, flags)) for name, type, *flags in rows)
 
 
+def insertion(table: TableName, names: Sequence[str], count: int, key: str) -> str:
+    """A statement that inserts so many rows and returns their keys, with `%s` for each value."""
+    into = f"{table.quoted} ({', '.join(map(_quoted, names))})".replace("%", "%%")
+    values = ", ".join([f"({', '.join(['%s'] * len(names))})"] * count)
+    return f"INSERT INTO {into} VALUES {values} RETURNING {_quoted(key).replace('%', '%%')}"
+
+
 class Rows:
     """One table's rows, in one transaction."""
 
