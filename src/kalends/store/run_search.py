@@ -74,7 +74,8 @@ def _branches(wanted: RunFilter) -> list[str]:
     if wanted.schedule_id is not None:
         halves = {"NOT NULL" if state in ENDED else "NULL" for state in states}
         return [f"{is_state} AND finished_at IS {half}" for half in sorted(halves)]
-    if wanted.tenant or wanted.prefix or not (wanted.state or wanted.task):
+    is_usual = wanted.state in (None, State.SCHEDULED, State.SUCCEEDED)
+    if (wanted.tenant and is_usual) or wanted.prefix or not (wanted.state or wanted.task):
         return [is_state]
     if wanted.state:
         return _branches_of(wanted.state)
