@@ -6,7 +6,7 @@ import pytest
 from kalends import Scheduler, StoreError
 from kalends.store import meta, migrations
 from kalends.store.schema import STEPS
-from tests.support.helpers import sql
+from tests.support.helpers import connect, sql
 
 
 def start_together(apps):
@@ -31,6 +31,18 @@ def test_a_stricter_default_isolation_does_not_hide_anothers_migration(postgres_
     assert start_together(apps) == [0] * 8
     for app in apps:
         app.close()
+
+
+@pytest.mark.parametrize(("ending", "runs"), [("commit", 1), ("rollback", 0)])
+def test_the_first_call_can_join_a_sqlite_transaction_that_has_read(sqlite_url, ending, runs):
+    app = Scheduler(sqlite_url)
+    with connect(sqlite_url) as caller:
+        caller.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); BEGIN")
+        caller.execute("SELECT * FROM t").fetchall()
+        app.runs.add(app.task("job")(lambda: None), tx=caller)
+        getattr(caller, ending)()
+    assert app.runs.count() == runs
+    app.close()
 
 
 def test_without_migrate_the_schema_is_left_to_the_printed_sql(make_app, url):

@@ -113,7 +113,7 @@ class Database:
     @contextmanager
     def _borrowed(self, link: Borrowed, *, atomic: bool) -> Iterator[Session]:
         session = Session(link, link.dialect, self.clock)
-        if link.dialect is not self.dialect or not self._is_same_database(session, link):
+        if not self.holds(link):
             raise InvalidInput(
                 f"tx= is a connection to another database: Kalends' own is {self.address}"
             )
@@ -129,6 +129,10 @@ class Database:
 
     def _prepare_beside(self, caller: Session) -> None:
         """Prepare a SQLite file whose one write lock the caller may be holding."""
+        if not self._schema.is_current(caller):
+            # A transaction that has read cannot write after another's commit, so an open one must
+            # do the work itself. This write needs no table, changes no data, and takes the lock.
+            caller.run("PRAGMA incremental_vacuum(1)")
         impatient = self.sibling(patience=0.25)
         with suppress(StoreUnavailable):
             impatient.prepare()
@@ -137,7 +141,11 @@ class Database:
         if not self._schema.is_current(caller):
             self._schema.upgrade(caller)
 
-    def _is_same_database(self, session: Session, link: Borrowed) -> bool:
+    def holds(self, link: Borrowed) -> bool:
+        """Whether a caller's connection is to this very database."""
+        if link.dialect is not self.dialect:
+            return False
+        session = Session(link, link.dialect, self.clock)
         if self.dialect is SQLITE:
             path: str = session.run("PRAGMA database_list")[0][2]
             return os.path.realpath(path) == os.path.realpath(self.address.location)

@@ -123,9 +123,8 @@ class Entity:
         if not self.starts_work:
             return False
         # Not through db.session, which may write the schema behind a transaction that has read.
-        db, link = self._core.db, borrow(tx)
-        session = Session(link, link.dialect, db.clock)
-        if link.dialect is db.dialect and db._is_same_database(session, link):
+        db = self._core.db
+        if db.holds(borrow(tx)):
             return True
         if self.is_gone(db):
             raise no_such_table(self.table.name)
