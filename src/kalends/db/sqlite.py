@@ -15,7 +15,7 @@ from kalends.errors import StoreError, StoreUnavailable
 from kalends.threads import sleep
 
 _OLDEST_VERSION = (3, 35)  # RETURNING
-_WAL_BYTES = 8 * 1024 * 1024
+_WAL_BYTES = 4 * 1024 * 1024
 """SQLite cuts the WAL back to this when it starts afresh, so a longer one needs a checkpoint."""
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _PASSING = (*_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
