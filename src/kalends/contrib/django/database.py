@@ -104,9 +104,9 @@ class ProjectDatabase(Database):
         is_test = is_under_test() and threading.current_thread() is threading.main_thread()
         return connection if is_in_transaction or is_test or self.address == IN_MEMORY else None
 
-    def _is_same_database(self, session: Session, link: Borrowed) -> bool:
+    def holds(self, link: Borrowed) -> bool:
         if not self._is_the_projects(link):
-            return super()._is_same_database(session, link)
+            return super().holds(link)
         if not self._is_ready:
             link.visit(lambda link: self._upgrade(link, self._schema))
         return True
