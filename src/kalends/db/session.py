@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 from kalends.db.dialect import Column, Dialect, ParameterStyle, Shape, render
@@ -77,7 +78,8 @@ class Session:
         values: dict[str, object] = {}
         constant: list[Column] = []
         varying: dict[Column, Sequence[object]] = {}
-        for column, cells in zip(batch.columns, zip(*rows, strict=True), strict=True):
+        for index, column in enumerate(batch.columns):
+            cells = list(map(itemgetter(index), rows))
             # Something has to vary, or the relation would have just one row.
             is_last_chance = not varying and column is batch.columns[-1]
             if cells[0] == cells[-1] and cells.count(cells[0]) == len(cells) and not is_last_chance:

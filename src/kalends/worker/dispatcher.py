@@ -1,10 +1,11 @@
-"""The duty that records ended attempts and claims more, in one transaction."""
+"""The duty that records ended attempts and claims more."""
 
 import time
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kalends.db.dialect import POSTGRES
 from kalends.db.session import Session
 from kalends.instants import Micros
 from kalends.model.claimed import HANDED_BACK, Claimed
@@ -15,12 +16,13 @@ from kalends.worker.attempt import Attempt, Lease
 from kalends.worker.crew import Crew
 from kalends.worker.duty import Bell
 from kalends.worker.presence import Presence
-from kalends.worker.recording import record, report
+from kalends.worker.recording import record, record_aside, report
 
 _LONGEST_WAIT_SECONDS = 0.25
 """A claimed run that has not started by then is handed back, for a worker that is free."""
 _GATHER_SECONDS = 0.004
 _MOST_SUSPECTS = 20
+_LARGE_BATCH = 200
 
 
 class _Queue(NamedTuple):
@@ -136,29 +138,40 @@ class Dispatcher:
         return [name for name, task in tasks if self._queue(task.queue).appetite.has_seat()]
 
     def _exchange(self, orders: list[_Order]) -> None:
-        lease, ended = Lease(self._presence), self._unrecorded
-        suspect_tasks = self._suspect_tasks()
-        with self._presence.db.transaction() as session:
-            lost = record(session, ended)
-            suspects = self._claim_suspects(session, lease, suspect_tasks)
-            batches = [claims.claim(session, lease.terms, *order) for order in orders]
-        self._unrecorded = []
-        # Its runs' wait starts now, or all that a slow database gave would be handed back at once.
-        lease.claimed_at = time.monotonic()
-        self._start(lease, suspects, batches)
-        for attempt in ended:
-            attempt.is_recorded = True
-        for closed, count in Counter([attempt.lease for attempt in ended]).items():
-            closed.open -= count
-            if closed.open <= 0:
-                self.leases.pop(closed.terms.token, None)
-                closed.attempts = []
+        presence, ended = self._presence, self._unrecorded
+        lease, suspect_tasks = Lease(presence), self._suspect_tasks()
+        # A large batch keeps a server's core busy, so it is recorded beside the claim.
+        is_large = presence.db.dialect is POSTGRES and len(ended) >= _LARGE_BATCH
+        aside = record_aside(presence.db, ended) if is_large and not suspect_tasks else None
+        try:
+            with presence.db.transaction() as session:
+                lost = set() if aside else record(session, ended)
+                suspects = self._claim_suspects(session, lease, suspect_tasks)
+                batches = [claims.claim(session, lease.terms, *order) for order in orders]
+            # Its runs' wait starts now, or all that a slow database gave would be handed back.
+            lease.claimed_at = time.monotonic()
+            self._start(lease, suspects, batches)
+        finally:
+            if aside:
+                self._let_go(ended, aside.result())
+        if not aside:
+            self._let_go(ended, lost)
         drained = [self._note_claimed(*pair) for pair in zip(orders, batches, strict=True)]
         if any(drained) or (suspect_tasks and not suspects):
             self._look_again(any(batches))
         if self._due and any(batches):
             self.bell.ring()  # There may be room for more than one batch.
-        report(self._presence.core, ended, lost)
+
+    def _let_go(self, recorded: list[Attempt], lost: set[Attempt]) -> None:
+        self._unrecorded = []
+        for attempt in recorded:
+            attempt.is_recorded = True
+        for closed, count in Counter([attempt.lease for attempt in recorded]).items():
+            closed.open -= count
+            if closed.open <= 0:
+                self.leases.pop(closed.terms.token, None)
+                closed.attempts = []
+        report(self._presence.core, recorded, lost)
 
     def _claim_suspects(self, session: Session, lease: Lease, tasks: list[str]) -> list[Claimed]:
         if not tasks:

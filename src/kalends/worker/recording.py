@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import Future
 from datetime import timedelta
 from time import monotonic
 
+from kalends.db.database import Database
 from kalends.db.session import Session
 from kalends.instants import SECOND, to_timedelta
 from kalends.model import events
@@ -12,6 +14,7 @@ from kalends.model.claimed import SUCCESS, Claimed, Ending
 from kalends.model.runs import State
 from kalends.operations.core import Core
 from kalends.store import claims, schedules
+from kalends.threads import in_thread
 from kalends.worker.attempt import Attempt
 
 log = logging.getLogger("kalends.runs")
@@ -44,6 +47,26 @@ def record(session: Session, attempts: Sequence[Attempt]) -> set[Attempt]:
         lost.update(_missing(batch, claims.end(session, others)))
     schedules.wake_held(session, [attempt.run.schedule_id for attempt in attempts])
     return lost
+
+
+def record_aside(db: Database, attempts: Sequence[Attempt]) -> Future[set[Attempt]]:
+    """`record`, on a thread and in a transaction of its own."""
+    outcome: Future[set[Attempt]] = Future()
+
+    def write() -> None:
+        try:
+            with db.transaction() as session:
+                lost = record(session, attempts)
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(lost)
+
+    try:
+        in_thread(write)
+    except RuntimeError:  # The process has no thread to spare.
+        write()
+    return outcome
 
 
 def report(core: Core, attempts: Sequence[Attempt], lost: set[Attempt]) -> None:
