@@ -124,7 +124,8 @@ def test_a_running_run_can_be_cancelled_only_once_its_lease_has_lapsed(app, cloc
     assert app.runs.get(run).state == "cancelled"
 
 
-def test_failures_back_off_until_the_attempts_are_spent(app, clock):
+def test_failures_back_off_until_the_attempts_are_spent(app, clock, caplog):
+    caplog.set_level("CRITICAL", "kalends")  # xdist cannot pass on a log with a lone surrogate.
     times = []
 
     @app.task(attempts=4, backoff=(100, 250))

@@ -1,7 +1,9 @@
 """What a released version stored opens, whole, in this one.
 
 `released/N.sqlite.sql` and `released/N.postgres.sql` are dumps of schema version N, holding what
-`fill` stores. They never change. For a new version, run this file as a script to add its dumps.
+`fill` stores. They never change. To add a new version's dumps:
+
+    python -m tests.store.test_released_formats
 """
 
 import json

@@ -18,7 +18,6 @@ from kalends.operations.choices import record_id
 from kalends.operations.runs import RunName, Runs
 from kalends.store import inventory
 from kalends.store import runs as store
-from kalends.store.filters import Where
 
 
 class ActingRuns:
@@ -221,7 +220,7 @@ def _judge(permit: Permit, action: str, run: Run, *, stored: bool = False) -> No
 
 
 def _lock(session: Session, run_id: int) -> Run | None:
-    found = store.find(session, Where().add("id = :id", id=run_id), lock=True)
+    found = store.find(session, store.with_id(run_id), lock=True)
     return found[0] if found else None
 
 

@@ -90,7 +90,7 @@ class Scheduler:
             _provider_backoff(provider_backoff),
             scope,
         )
-        """What integrations build on. It is not covered by the promise of compatibility."""
+        """What `health` and the like take. Its own members may change between releases."""
         self.core.on_worker_start.append(self._check_declared)
         self.runs = Runs(self.core)
         self.schedules = Schedules(self.core)

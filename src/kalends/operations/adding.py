@@ -74,9 +74,7 @@ def add(session: Session, requests: Sequence[Request]) -> list[Run]:
         elif name not in known:  # Its holder was deleted between the two statements.
             run = known[name] = add(session, [request])[0]
         elif request.replaces:
-            run = known[name] = restart(
-                session, Where().add("id = :id", id=known[name].id), request
-            )
+            run = known[name] = restart(session, store.with_id(known[name].id), request)
         else:
             run = _same_as(known[name], request)
         runs.append(run)

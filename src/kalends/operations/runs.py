@@ -176,12 +176,8 @@ class Runs:
 
 def _named(run: RunName, tenant: str | None) -> Where:
     if isinstance(run, str):
-        return (
-            Where()
-            .add("key = :key", key=check_key(run))
-            .tenant(check_tenant(tenant or ""), indexed=False)
-        )
-    where = Where().add("id = :id", id=record_id(run, "a run's id"))
+        return store.with_key(check_key(run)).tenant(check_tenant(tenant or ""), indexed=False)
+    where = store.with_id(record_id(run, "a run's id"))
     return where.tenant(maybe_tenant(tenant), indexed=False)
 
 

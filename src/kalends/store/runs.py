@@ -110,6 +110,14 @@ def restart(session: Session, run_id: int, request: Request) -> Run:
     return by_ids(session, [run_id])[0]
 
 
+def with_id(run_id: int) -> Where:
+    return Where().add("id = :id", id=run_id)
+
+
+def with_key(key: str) -> Where:
+    return Where().add("key = :key", key=key)
+
+
 def find(session: Session, where: Where, *, lock: bool = False) -> tuple[Run, bool] | None:
     """One run, and whether it is running on a lease that has lapsed."""
     rows = session.run(
