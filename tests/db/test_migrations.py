@@ -1,9 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from kalends import Scheduler, StoreError
+from kalends import Scheduler, StoreError, Target
 from kalends.store import meta, migrations
 from kalends.store.schema import STEPS
 from tests.support.helpers import connect, sql
@@ -80,3 +81,12 @@ def test_an_upgrade_keeps_the_rows_and_one_that_fails_leaves_no_trace(
     add_step("CREATE TABLE kalends_next (id bigint)")
     assert start_together([make_app() for _ in range(5)]) == [1] * 5
     assert sql(url, "SELECT count(*) FROM kalends_next") == [(0,)]
+
+
+def test_others_can_read_a_new_file_whose_first_write_is_still_uncommitted(sqlite_url):
+    with closing(Scheduler(sqlite_url)) as app, connect(sqlite_url) as tx:
+        tx.execute("BEGIN")
+        app.runs.add(Target("t"), tx=tx)
+        assert app.runs.count() == 0
+        tx.commit()
+        assert app.runs.count() == 1

@@ -71,6 +71,7 @@ def test_one_removed_from_the_code_stops_is_orphaned_and_revives(deploy, clock, 
 
 def test_time_with_no_worker_at_all_orphans_nothing(deploy, clock):
     deploy("02:00").close()
+    deploy(None).close()
     clock.advance(9 * DAY)
     assert deploy(None).schedules.get("s").status == "active"
 

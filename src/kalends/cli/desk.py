@@ -43,8 +43,9 @@ class Desk:
         if self.app is not context.obj:
             context.call_on_close(self.app.close)
         address = self.core.db.address
-        # A test database that Django keeps in memory cannot be looked at from outside.
-        is_private = address.location == ":memory:"
+        # Inside a framework's transaction, or its test database, no other connection can look.
+        ambient = self.core.db.ambient
+        is_private = ambient is not None and ambient() is not None
         # An older schema is refused: upgrading it would pull it from under the running workers.
         self.is_new = not is_private and version_at(address, may_be_older=False) == 0
         if self.is_new:

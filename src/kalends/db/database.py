@@ -129,9 +129,9 @@ class Database:
 
     def _prepare_beside(self, caller: Session) -> None:
         """Prepare a SQLite file whose one write lock the caller may be holding."""
-        if not self._schema.is_current(caller):
-            # A transaction that has read cannot write after another's commit, so an open one must
-            # do the work itself. This write needs no table, changes no data, and takes the lock.
+        if caller.value("PRAGMA journal_mode") == "wal" and not self._schema.is_current(caller):
+            # In WAL mode a transaction that has read cannot write after another's commit, so an
+            # open one does the work itself. This write changes no data, and takes the lock.
             caller.run("PRAGMA incremental_vacuum(1)")
         impatient = self.sibling(patience=0.25)
         with suppress(StoreUnavailable):

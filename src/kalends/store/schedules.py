@@ -220,6 +220,19 @@ def wake_held(session: Session, schedule_ids: Sequence[int | None]) -> bool:
     return bool(woken)
 
 
+def restart_orphans_hour(session: Session, worker_id: int) -> None:
+    """Time in which no worker ran does not count towards orphaning a declared schedule."""
+    session.run(
+        """UPDATE kalends_schedules SET lacking_since = {now} WHERE id {in_query}
+            SELECT id FROM kalends_schedules
+            WHERE lacking_since IS NOT NULL AND declared IS NOT NULL AND status = 'active'
+                AND NOT EXISTS (SELECT 1 FROM kalends_workers
+                    WHERE id <> :worker_id AND live_until >= {now}) {skip_locked}
+        {end}""",
+        worker_id=worker_id,
+    )
+
+
 def wake_zoned(session: Session) -> None:
     """Have every schedule outside UTC armed again."""
     session.made_work = True

@@ -25,7 +25,7 @@ class Steward:
         self._core = presence.core
         self._declared: dict[str, Schedule] = {}
         self._stored_once: set[str] = set()
-        self._has_checked_zones = False
+        self._is_first_round = True
         self._next_round = 0.0
         self._next_pruning = time.monotonic() + 1  # Not in the way of the first runs.
         self._pruning: Iterator[None] | None = None
@@ -47,8 +47,11 @@ class Steward:
     def make_round(self) -> None:
         if self._presence.has_changed():
             self._presence.announce()
-        if not self._has_checked_zones:
+        if self._is_first_round:
             self._follow_zone_rules()
+            with self._core.db.session() as session:
+                schedules.restart_orphans_hour(session, self._presence.id)
+            self._is_first_round = False
         self._declare()
         has_more = True
         while has_more:
@@ -81,4 +84,3 @@ class Steward:
             with self._presence.db.transaction(patient=True) as session:
                 schedules.wake_zoned(session)
                 meta.write(session, meta.ZONE_RULES, ours)
-        self._has_checked_zones = True
