@@ -23,6 +23,7 @@ chaos: $(VENV)/installed
 
 bench: .venv-bench/installed
 	scripts/install-test-services
+	.venv-bench/bin/python -m compileall -q src  # As pip has done for the peers.
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 $(VENV)/installed: pyproject.toml

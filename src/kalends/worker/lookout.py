@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from kalends.db.postgres import PostgresLink
 
 # A look at a local file costs next to nothing, and SQLite has no other way to tell.
-_POLL_SECONDS = {"postgresql": 0.8, "sqlite": 0.05}
+_POLL_SECONDS = {"postgresql": 0.9, "sqlite": 0.05}
 _LEAST_GAP_SECONDS = 0.002
-_CONTENDED_GAP_SECONDS = 0.05
+_MOST_MISSES = 6
 _RELISTEN_SECONDS = 60
 
 
@@ -37,6 +37,7 @@ class Lookout:
         self._poll = _POLL_SECONDS["sqlite" if presence.db.clock else presence.db.dialect.name]
         self._not_before = 0.0
         self._last_hint = 0.0
+        self._misses = 0
 
     def hint(self) -> None:
         """Someone has made work, and may make more without saying so for a short while."""
@@ -44,9 +45,11 @@ class Lookout:
         self.bell.ring()
 
     def look_again(self, was_fruitful: bool) -> None:
-        # Work that is due but locked by someone else must not be asked for in a tight loop.
-        if not was_fruitful:
-            self._not_before = time.monotonic() + _CONTENDED_GAP_SECONDS
+        # Work that is due but locked by someone else must not be asked for in a tight loop. One
+        # miss is ordinary, and only means that a look raced the claim before it.
+        self._misses = 0 if was_fruitful else min(self._misses + 1, _MOST_MISSES)
+        if self._misses > 1:
+            self._not_before = time.monotonic() + _LEAST_GAP_SECONDS * 2 ** (self._misses - 1)
         self.bell.ring()
 
     def turn(self) -> float:
