@@ -4,10 +4,12 @@ python -m benchmarks.notifications [POSTGRES_URL]
 """
 
 import multiprocessing
+import os
 import resource
+import signal
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import psycopg
@@ -24,7 +26,7 @@ def make_app(url):
     app = Scheduler(url)
 
     @app.task
-    def nothing():
+    async def nothing():
         pass
 
     return app, Hub(app), nothing
@@ -49,10 +51,18 @@ def seconds_to_drain(app, url):
     with psycopg.connect(url, autocommit=True) as watcher:
         watcher.execute("SET enable_seqscan = off")
         started = time.perf_counter()
-        with app.running():
+
+        def watch():
             while watcher.execute(is_busy).fetchone()[0]:
                 time.sleep(0.05)
-            return time.perf_counter() - started
+            seconds = time.perf_counter() - started
+            os.kill(os.getpid(), signal.SIGTERM)
+            return seconds
+
+        with ThreadPoolExecutor() as pool:
+            watching = pool.submit(watch)
+            app.run()
+            return watching.result()
 
 
 def work(url):

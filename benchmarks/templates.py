@@ -48,13 +48,11 @@ def produce(app):
 
 
 def finish(app):
-    last = f"s{SCHEDULES - 1}"
-    before = app.schedules.get(last).next_at
-    with app.running():
-        while app.schedules.get(last).next_at == before or app.runs.list(
-            state="scheduled", limit=1
-        ):
-            time.sleep(0.01)
+    is_busy = """SELECT 1 FROM kalends_runs WHERE ready_at IS NOT NULL
+        UNION ALL SELECT 1 FROM kalends_schedules WHERE next_at <= {now} LIMIT 1"""
+    with app.running(), app.core.db.session() as session:
+        while session.value(is_busy):
+            time.sleep(0.02)
 
 
 def best_seconds(url, kind):

@@ -18,6 +18,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def check_key(key: str, what: str = "key", *, may_be_empty: bool = False) -> str:
     """Check a key, name or tenant."""
+    if type(key) is str and 0 < len(key) <= KEY_CHARACTERS and key.isprintable():
+        return key
     if isinstance(key, str) and len(key) > KEY_CHARACTERS:
         raise InvalidInput(
             f"{what} {key[:20]!r}... has {len(key):,} characters; the limit is {KEY_CHARACTERS}"

@@ -1,5 +1,6 @@
 """A worker inside another program, or in charge of this one."""
 
+import gc
 import queue
 import signal
 import threading
@@ -7,6 +8,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from kalends.worker.worker import Worker
+
+_OBJECTS_PER_COLLECTION = 20_000
+"""A batch in flight is thousands of short-lived objects. At Python's default the collector goes
+over them again and again, for a fifth of a busy worker's time."""
 
 
 class Running:
@@ -54,6 +59,10 @@ def run_until_signalled(worker: Worker) -> None:
             for number in (signal.SIGTERM, signal.SIGINT):
                 former = signal.signal(number, lambda number, _: signals.put(number))
                 stack.callback(signal.signal, number, former)
+        thresholds = gc.get_threshold()
+        if 0 < thresholds[0] < _OBJECTS_PER_COLLECTION:
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
+            stack.callback(gc.set_threshold, *thresholds)
         worker.start()
         try:
             while not _arrives(signals):
