@@ -3,8 +3,8 @@
     python -m benchmarks.pages [POSTGRES_URL]
 
 Each time is the median of several requests, in process. The two sizes take turns, so that a busy
-machine slows both alike. It prints the slowest calls, and those that are off target: over 200 ms,
-or over twice their time on the tenth.
+machine slows both alike. It prints the slowest calls, those that grow most, and those that
+are off target: over 200 ms, or over twice their time on the tenth.
 """
 
 import statistics
@@ -33,9 +33,12 @@ MONTH = 30 * DAY
 LISTS = [
     *("schedules", "schedules?status=paused", "schedules?status=halted", "schedules?after=s9"),
     *("schedules?search=s12", "schedules?search=nothing", "schedules?tenant=t7"),
+    *("schedules?search=account", "schedules?search=777", "schedules?search=zz"),
     *("runs", "runs?state=succeeded", "runs?state=failed", "runs?state=scheduled"),
     *("runs?state=expired", "runs?task=job", "runs?task=nothing", "runs?tenant=t7"),
     *("runs?schedule=secondly", "runs?schedule=secondly&state=failed", "runs/5000"),
+    *("runs?state=scheduled&after={half}", "runs?state=failed&task=job"),
+    *("runs?tenant=t7&state=scheduled", "runs?schedule=secondly&state=scheduled"),
     *("deliveries", "deliveries?state=failed", "workers"),
 ]
 LOG = ["", "?outcome=skipped", "?outcome=halted", "?tenant=t7", "?schedule=secondly"]
@@ -115,9 +118,10 @@ def dashboard(stack, url, size):
             connection.execute("PRAGMA cache_size = -500000")
         for statement in bulk_load(size):
             connection.execute(statement)
-        if not url.startswith("sqlite"):
-            connection.execute("ANALYZE")  # As autovacuum would have by now.
         connection.commit()
+        if not url.startswith("sqlite"):
+            connection.autocommit = True
+            connection.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
 
     app = stack.enter_context(closing(Scheduler(url, clock=CLOCK)))
     app.task("job")(lambda: None)
@@ -128,24 +132,26 @@ def dashboard(stack, url, size):
     return stack.enter_context(TestClient(create_app(app, user=lambda request: "user1")))
 
 
-def milliseconds(client, path):
+def milliseconds(client, size, path):
     began = time.perf_counter()
-    client.get(path).raise_for_status()
+    client.get(path.format(half=size * RUNS_EACH // 2)).raise_for_status()
     return (time.perf_counter() - began) * 1000
 
 
 def compare(store, new_url):
     with ExitStack() as stack:
-        clients = [dashboard(stack, new_url(stack), size) for size in (SCHEDULES // 10, SCHEDULES)]
+        sizes = (SCHEDULES // 10, SCHEDULES)
+        clients = [(dashboard(stack, new_url(stack), size), size) for size in sizes]
         times = {}
         for path in PATHS:
-            turns = [[milliseconds(client, path) for client in clients] for _ in range(REPEATS)]
+            turns = [[milliseconds(*each, path) for each in clients] for _ in range(REPEATS)]
             times[path] = [statistics.median(each) for each in zip(*turns, strict=True)]
     ranked = sorted(times, key=lambda path: -times[path][1])
     missed = [path for path in ranked if times[path][1] > min(200, 2 * times[path][0])]
     typical = times[ranked[len(ranked) // 2]][1]
     print(f"{store}: {len(PATHS)} calls, median {typical:.1f} ms, {len(missed)} off target")
-    for path in (path for path in ranked if path in ranked[:3] + missed):
+    steepest = sorted(times, key=lambda path: times[path][0] / times[path][1])
+    for path in (path for path in ranked if path in ranked[:3] + steepest[:8] + missed):
         small, large = times[path]
         verdict = "  off target" if path in missed else ""
         print(f"  {path:<44}{large:7.1f} ms; on a tenth {small:6.1f} ms{verdict}", flush=True)

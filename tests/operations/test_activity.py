@@ -19,7 +19,8 @@ def test_a_noisy_neighbour_hides_nothing_of_a_large_tenant(
         raise Fail("no")
 
     monkeypatch.setattr(statistics, "CAP", 4)
-    monkeypatch.setattr(activity_module, "_ROWS_READ", rows_read)
+    monkeypatch.setattr(activity_module, "_READ_WHOLE", rows_read)
+    monkeypatch.setattr(activity_module, "_ROWS_SAMPLED", rows_read)
     app.runs.add_many([NewRun(job, at=MINUTE, tenant="acme")] * 7)
     app.runs.add(doomed, at=2 * MINUTE, tenant="acme")
     app.runs.add_many([NewRun(doomed, tenant="noisy")] * 12)
@@ -31,7 +32,8 @@ def test_a_noisy_neighbour_hides_nothing_of_a_large_tenant(
 
 
 def test_a_burst_in_a_quiet_day_is_counted_exactly(app, job, monkeypatch):
-    monkeypatch.setattr(activity_module, "_ROWS_READ", 48)
+    monkeypatch.setattr(activity_module, "_READ_WHOLE", 48)
+    monkeypatch.setattr(activity_module, "_ROWS_SAMPLED", 48)
     app.runs.add_many([NewRun(job)] * 30)
     app.settle()
     *_, latest = activity(app.core)

@@ -137,7 +137,8 @@ def test_activity_by_bucket(app, clock, job, doomed, tenant):
 
 
 def test_a_busy_bucket_is_sampled_and_misses_no_failure(app, clock, job, doomed, monkeypatch):
-    monkeypatch.setattr(activity_module, "_ROWS_READ", 10)
+    monkeypatch.setattr(activity_module, "_READ_WHOLE", 10)
+    monkeypatch.setattr(activity_module, "_ROWS_SAMPLED", 10)
     app.runs.add_many([NewRun(job)] * 50 + [NewRun(doomed, at=timedelta(minutes=1))])
     clock.play(app, timedelta(minutes=2))
     [bucket] = activity(app.core, since=HOUR, bucket=HOUR)

@@ -12,7 +12,7 @@ from kalends.db.sqlite import SqliteLink
 from tests.support.helpers import sql
 
 HOUR = timedelta(hours=1)
-BIG = ("kalends_runs", "kalends_schedules", "kalends_log")
+BIG = ("kalends_runs", "kalends_schedules", "kalends_log", "kalends_search")
 ROWS = 6_000
 
 
@@ -105,6 +105,8 @@ def test_the_listing_calls(app, url, clock, job, filled, wasteful):
         {"state": "failed"},
         {"task": "rare"},
         {"schedule": "busy"},
+        {"schedule": "old", "state": "failed"},
+        {"schedule": "old", "state": "cancelled"},
         {"tenant": "t"},
     ):
         app.runs.list(**wanted, newest_first=True)
@@ -114,8 +116,11 @@ def test_the_listing_calls(app, url, clock, job, filled, wasteful):
         {"task": "rare"},
         {"prefix": "idle59", "tenant": ""},
         {"after": "idle5"},
+        {"search": "no such thing"},
+        {"search": "idle"},
+        {"search": "e599"},
     ):
-        app.schedules.list(**wanted)
+        app.schedules.list(**wanted, limit=20)
     for wanted in ({}, {"key": "old"}, {"key": "busy"}, {"outcome": "skipped"}, {"tenant": "t"}):
         app.schedules.history(**wanted)
     app.schedules.history("old", outcome="deferred")
@@ -125,5 +130,6 @@ def test_the_listing_calls(app, url, clock, job, filled, wasteful):
 
 def test_this_check_notices_a_scan(app, filled, wasteful):
     found = wasteful()
-    app.schedules.list(search="no such thing")
+    with app.core.db.session() as session:
+        session.run("SELECT id FROM kalends_schedules WHERE name = 'no such thing'")
     assert len(found) == 1

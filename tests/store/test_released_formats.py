@@ -31,6 +31,7 @@ from kalends import (
     RRule,
     Schedule,
     Scheduler,
+    StateError,
     Target,
 )
 from kalends.store.schema import STEPS
@@ -83,13 +84,17 @@ def fill(url):
     sql(url, f"UPDATE kalends_runs SET errors = '{errors}' WHERE key = 'failed'")
 
 
-@pytest.mark.parametrize("version", range(1, len(STEPS) + 1))
-def test_it_opens_and_carries_on(version, url, app, clock):
+def restore(url, version):
     if url.startswith("sqlite"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as db:
             db.executescript((RELEASED / f"{version}.sqlite.sql").read_text())
     else:
         sql(url, (RELEASED / f"{version}.postgres.sql").read_text())
+
+
+@pytest.mark.parametrize("version", range(1, len(STEPS) + 1))
+def test_it_opens_and_carries_on(version, url, app, clock):
+    restore(url, version)
     ran = []
 
     @with_provider(app).task
@@ -97,6 +102,7 @@ def test_it_opens_and_carries_on(version, url, app, clock):
         ran.append((ctx.schedule_key, ctx.slot.day))
 
     assert [info.definition for info in app.schedules.list()] == SCHEDULES
+    assert [info.key for info in app.schedules.list(search="bill")] == ["edited"]
     assert app.holidays.labels("company") == {date(2027, 3, 31): "Stocktaking"}
     assert app.runs.get("later", tenant="acme").local.instant == utc("2027-10-31T01:30")
     assert app.runs.get("failed").errors[0].type == "ZeroDivisionError"
@@ -114,6 +120,16 @@ def test_it_opens_and_carries_on(version, url, app, clock):
         ("edited", 2),
         ("listed", 30),
     ]
+
+
+def test_an_upgrade_remembers_what_was_retired_for_good(url, app, job):
+    restore(url, 1)
+    retire = "UPDATE kalends_schedules SET status = 'retired', note = '{}' WHERE key = '{}'"
+    sql(url, retire.format("It was retired by application.", "edited"))
+    sql(url, retire.format("Its calendar has no slot left.", "union"))
+    assert app.schedules.put(Schedule("union", job, Daily("09:00"))).status == "active"
+    with pytest.raises(StateError, match="retired for good"):
+        app.schedules.put(Schedule("edited", job, Daily("09:00")))
 
 
 def dump_this_version():

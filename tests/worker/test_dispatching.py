@@ -5,10 +5,11 @@ import sys
 import threading
 import time
 from contextvars import ContextVar
+from datetime import timedelta
 
 import pytest
 
-from kalends import InvalidInput, NewRun, threads
+from kalends import InvalidInput, NewRun, Target, threads
 from kalends.store import claims
 from tests.support.helpers import eventually
 
@@ -141,6 +142,24 @@ def test_a_task_registered_after_the_start_is_served(live_app):
 def test_bad_options_are_refused(app, job, options, message):
     with pytest.raises(InvalidInput, match=message), app.running(**options):
         pass
+
+
+def test_a_tasks_arguments_are_made_ready_before_its_first_run_is_due(live_app):
+    is_ready = threading.Event()
+
+    class Amount(int):
+        @classmethod
+        def __get_pydantic_core_schema__(cls, source, schema_of):
+            is_ready.set()
+            return schema_of(int)
+
+    @live_app.task
+    def charge(amount: Amount): ...
+
+    live_app.runs.add(Target("charge", '{"amount":1}'), at=timedelta(days=1))
+    assert not is_ready.is_set()
+    with live_app.running():
+        eventually(is_ready.is_set)
 
 
 def test_no_context_variable_leaks_from_one_run_to_the_next(live_app):

@@ -4,6 +4,7 @@ Statements are written once, with `:name` parameters and these `{fragments}`:
 
     {now}                   the database's clock, in microseconds
     {for_update}            lock the rows read; {skip_locked} also passes over locked ones
+    {for_share}             keep the rows read from being changed, but not from other readers
     {in_ints:name}          `IN` the list given as parameter `name`; {in_texts:name} likewise
     {texts:name}            such a list as a relation with one column, `value`
     {in_query}...{end}      `IN` a subquery that is run exactly once
@@ -28,10 +29,11 @@ class Column(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """How a batch travels: a column with one value throughout is sent once."""
+    """How a batch travels: a column with one value throughout is sent once, and NULL not at all."""
 
     constant: tuple[Column, ...]
-    varying: tuple[Column, ...]
+    varying: tuple[Column, ...] = ()
+    null: tuple[Column, ...] = ()
 
 
 class Dialect:
@@ -55,6 +57,7 @@ class Sqlite(Dialect):
     fragments = {  # noqa: RUF012
         # A transaction holds the one write lock, so no row needs its own.
         "for_update": "",
+        "for_share": "",
         "skip_locked": "",
         "texts": "json_each(:%s)",
         "in_query": "IN (",
@@ -80,6 +83,7 @@ class Postgres(Dialect):
     clock = "(SELECT CAST(date_part('epoch', statement_timestamp()) * 1e6 AS bigint))"
     fragments = {  # noqa: RUF012
         "for_update": "FOR UPDATE",
+        "for_share": "FOR SHARE",
         "skip_locked": "FOR UPDATE SKIP LOCKED",
         "texts": "json_array_elements_text(CAST(:%s AS json))",
         # An array is built once. A plain IN may be rescanned, and would then lock past its LIMIT.
@@ -132,6 +136,7 @@ def _filler(fragments: dict[str, str]) -> Callable[[re.Match[str]], str]:
 
 def _given(dialect: Dialect, shape: Shape) -> str:
     fields = [f"CAST(:given_{name} AS {type}) AS {name}" for name, type in shape.constant]
+    fields += [f"CAST(NULL AS {type}) AS {name}" for name, type in shape.null]
     source = ""
     if shape.varying:
         expressions, relation = dialect.unpack(shape.varying)

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
@@ -28,13 +29,31 @@ class Link(Protocol):
     def run(self, sql: str, values: Mapping[str, object]) -> list[Row]: ...
 
 
+class Numbering:
+    """A link that knows the id of the row that it last inserted, without asking."""
+
+    @property
+    def last_id(self) -> int | None:
+        raise NotImplementedError
+
+
 class Batch:
     """The columns of a `{given}` relation, as in `Batch("id bigint, note text")`."""
 
     def __init__(self, columns: str) -> None:
         self.columns = tuple(Column(*column.split()) for column in columns.split(","))
-        self.parameters = tuple(f"given_{column.name}" for column in self.columns)
-        self.single = Shape(self.columns, ())
+        self._parameters = tuple(f"given_{column.name}" for column in self.columns)
+        self._shape = lru_cache(self._shape_with)
+
+    def single(self, row: Row) -> tuple[dict[str, object], Shape]:
+        """How one row travels."""
+        cells = zip(self._parameters, row, strict=True)
+        values = {name: cell for name, cell in cells if cell is not None}
+        return values, self._shape(*values)
+
+    def _shape_with(self, *sent: str) -> Shape:
+        constant = tuple(c for c in self.columns if f"given_{c.name}" in sent)
+        return Shape(constant, null=tuple(c for c in self.columns if c not in constant))
 
 
 class Session:
@@ -68,11 +87,20 @@ class Session:
     def run_batch(self, sql: str, batch: Batch, rows: Sequence[Row]) -> list[Row]:
         """Run a statement over `{given}` rows, in order. Many rows need a transaction."""
         if len(rows) == 1:
-            return self._send(sql, dict(zip(batch.parameters, rows[0], strict=True)), batch.single)
+            return self._send(sql, *batch.single(rows[0]))
         results: list[Row] = []
         for start in range(0, len(rows), _BATCH_ROWS):
             results += self._send_rows(sql, batch, rows[start : start + _BATCH_ROWS])
         return results
+
+    def insert(self, sql: str, batch: Batch, rows: Sequence[Row]) -> list[Row]:
+        """Insert every `{given}` row. Returns, in order, each one's id and the `{now}` it saw."""
+        if len(rows) != 1 or not isinstance(self.link, Numbering):
+            return sorted(self.run_batch(sql + " RETURNING id, {now}", batch, rows))
+        # SQLite sets up a temporary table for RETURNING, which is a tenth of a small commit.
+        values, shape = batch.single(rows[0])
+        self._send(sql, values, shape)
+        return [(self.link.last_id, values["now"])]
 
     def _send_rows(self, sql: str, batch: Batch, rows: Sequence[Row]) -> list[Row]:
         values: dict[str, object] = {}

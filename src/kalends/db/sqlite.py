@@ -6,11 +6,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from io import FileIO
 
 from kalends.db.address import Address
 from kalends.db.dialect import ParameterStyle
-from kalends.db.session import Row
+from kalends.db.session import Numbering, Row
 from kalends.errors import StoreError, StoreUnavailable
 from kalends.threads import sleep
 
@@ -34,7 +35,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_gates.clear)
 
 
-class SqliteLink:
+class SqliteLink(Numbering):
     style: ParameterStyle = "named"
 
     def __init__(self, address: Address, patience: float) -> None:
@@ -43,17 +44,19 @@ class SqliteLink:
         self._address = address
         self._patience = patience
         self._gate = _gates.setdefault(address.location, _Gate())
-        self._wal = f"{os.path.realpath(address.location)}-wal"
+        self._wal: FileIO | None = None
+        self._checkpointer: sqlite3.Connection | None = None
         self._in_transaction = False
         self._changes_seen = 0
         try:
             self.connection = self._open()
+            self._cursor = self.connection.cursor()
         except sqlite3.Error as error:
             raise StoreError(
                 f"cannot open {address}: {error}; check that its folder exists and is writable"
             ) from error
         try:
-            # No automatic checkpoints: see _checkpoint_if_due.
+            # No automatic checkpoints: see _checkpoint.
             for setting in (
                 "journal_mode = WAL",
                 "synchronous = FULL",
@@ -66,6 +69,10 @@ class SqliteLink:
         except StoreError:
             self.close()
             raise
+
+    @property
+    def last_id(self) -> int | None:
+        return self._cursor.lastrowid
 
     def run(self, sql: str, values: Mapping[str, object]) -> list[Row]:
         if self._in_transaction or sql.startswith(("SELECT", "WITH", "PRAGMA", "EXPLAIN")):
@@ -97,7 +104,9 @@ class SqliteLink:
         return not self.connection.in_transaction
 
     def close(self) -> None:
-        self.connection.close()
+        for opened in (self._wal, self._checkpointer, self.connection):
+            if opened:
+                opened.close()
 
     def _open(self) -> sqlite3.Connection:
         return sqlite3.connect(
@@ -109,7 +118,7 @@ class SqliteLink:
         started = None
         while True:
             try:
-                return self.connection.execute(sql, values).fetchall()
+                return self._cursor.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code not in _BUSY:
@@ -138,27 +147,33 @@ class SqliteLink:
             changes = self.connection.total_changes
             if changes != self._changes_seen:
                 self._changes_seen = changes
-                self._checkpoint_if_due()
+                if self._wal_size() > _WAL_BYTES:
+                    self._checkpoint()
+        except (sqlite3.Error, OSError):
+            pass  # Busy, or a full disk: the next write tries again.
         finally:
             gate.holder = None
             gate.lock.release()
 
-    def _checkpoint_if_due(self) -> None:
+    def _checkpoint(self) -> None:
         """Move the WAL into the file while holding the write lock.
 
         Before 3.51.3, a checkpoint that races another connection's commit can lose that commit
         (the WAL-reset bug). While the write lock is held there is no commit to race.
         """
-        with suppress(sqlite3.Error, OSError):  # Busy, or a full disk: the next write tries again.
-            if os.stat(self._wal).st_size <= _WAL_BYTES:
-                return
-            self.connection.execute("BEGIN IMMEDIATE")
-            try:
-                with closing(self._open()) as other:
-                    other.execute("PRAGMA synchronous = FULL")
-                    other.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            finally:
-                self.connection.rollback()
+        self.connection.execute("BEGIN IMMEDIATE")
+        try:
+            other = self._checkpointer = self._checkpointer or self._open()
+            other.execute("PRAGMA synchronous = FULL")
+            other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        finally:
+            self.connection.rollback()
+
+    def _wal_size(self) -> int:
+        # Not stat: on Linux, reading a file's times makes the next write and its sync dearer.
+        # The file lasts as long as this connection, and SQLite keeps no locks on it.
+        self._wal = self._wal or FileIO(f"{os.path.realpath(self._address.location)}-wal")
+        return self._wal.seek(0, os.SEEK_END)
 
     def _held_too_long(self) -> StoreUnavailable:
         return StoreUnavailable(

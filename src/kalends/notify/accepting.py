@@ -67,7 +67,7 @@ def _with_runs(
     requests = [request_for(_run_for(each), trace) for each in planned if each.state == "pending"]
     if not requests:
         return planned
-    added = iter(runs.insert(session, requests, keyed=False))
+    added = iter(runs.insert(session, requests))
     return [
         each._replace(run_id=next(added)[0]) if each.state == "pending" else each
         for each in planned

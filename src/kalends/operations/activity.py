@@ -1,6 +1,7 @@
 """Throughput and lateness over time, for a chart."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from kalends.errors import InvalidInput
@@ -11,8 +12,9 @@ from kalends.operations.core import Core
 from kalends.store.statistics import Survey, Tally
 
 _MOST_BUCKETS = 400
-# Shared among the buckets. An index entry costs about a tenth of what a row does.
-_ROWS_READ = 15_000
+_READ_WHOLE = 15_000
+# Past that, these are shared among the buckets. An index entry costs a twentieth of a sampled row.
+_ROWS_SAMPLED = 5_000
 _ENTRIES_COUNTED = 150_000
 _NOTHING = Tally(0, 0, 0, None, None)
 
@@ -32,12 +34,11 @@ def activity(
     with core.db.session() as session:
         starts = _starts(since, length, session.now())
         survey = Survey(session, maybe_tenant(tenant))
-        end = starts.start + len(starts) * length
-        if survey.ended(starts.start, end, _ROWS_READ + 1) <= _ROWS_READ:
-            tallies = survey.tallies(starts.start, end, length, _ROWS_READ)
-            return [_bucket(start, tallies.get(n, _NOTHING)) for n, start in enumerate(starts)]
-        failures = survey.latest_failures()
-        return [_sampled(survey, start, length, len(starts), failures) for start in starts]
+        whole = range(starts.start, starts.start + 1, length * len(starts) or 1)
+        if sum(survey.ended(whole, _READ_WHOLE + 1).values()) <= _READ_WHOLE:
+            tallies = survey.tallies(starts, _READ_WHOLE)
+            return [_bucket(start, tallies.get(start, _NOTHING)) for start in starts]
+        return list(_sampled(survey, starts))
 
 
 def _starts(since: datetime | timedelta, length: Micros, now: Micros) -> range:
@@ -53,20 +54,19 @@ def _starts(since: datetime | timedelta, length: Micros, now: Micros) -> range:
     return starts
 
 
-def _sampled(
-    survey: Survey, start: Micros, length: Micros, buckets: int, failures: list[Micros]
-) -> Bucket:
-    end, read = start + length, _ROWS_READ // buckets
-    ended = survey.ended(start, end, _ENTRIES_COUNTED // buckets)
-    if not ended:
-        return _bucket(start, _NOTHING)
-    tally = survey.tallies(start, end, length, read).get(0, _NOTHING)
-    if ended <= read:
-        return _bucket(start, tally)
-    # Failures are too rare for a sample to find, and have an index of their own.
-    failed = max(tally.failed, bisect_left(failures, end) - bisect_left(failures, start))
-    succeeded = max(tally.succeeded, min(tally.succeeded * ended // read, ended - failed))
-    return _bucket(start, tally._replace(succeeded=succeeded, failed=failed), exact=False)
+def _sampled(survey: Survey, starts: range) -> Iterator[Bucket]:
+    read = _ROWS_SAMPLED // len(starts)
+    tallies, failures = survey.sampled_tallies(starts, read), survey.latest_failures()
+    counts = survey.ended(starts, _ENTRIES_COUNTED // len(starts))
+    for start in starts:
+        tally, ended = tallies.get(start, _NOTHING), counts[start]
+        if ended > read:
+            # Failures are too rare for a sample to find, and have an index of their own.
+            failed = bisect_left(failures, start + starts.step) - bisect_left(failures, start)
+            failed = max(tally.failed, failed)
+            succeeded = max(tally.succeeded, min(tally.succeeded * ended // read, ended - failed))
+            tally = tally._replace(succeeded=succeeded, failed=failed)
+        yield _bucket(start, tally, exact=ended <= read)
 
 
 def _bucket(start: Micros, tally: Tally, *, exact: bool = True) -> Bucket:

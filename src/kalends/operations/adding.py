@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
+from operator import attrgetter
 
 from kalends.calendars import find_zone
 from kalends.db.session import Row, Session
@@ -19,6 +20,7 @@ from kalends.store.runs import Request
 
 _request = partial(tuple.__new__, Request)
 _instant = lru_cache(maxsize=16)(to_datetime)  # A batch's runs mostly share their times.
+_key_of = attrgetter("key")
 _MOVABLE = (State.SCHEDULED, State.CANCELLED, State.EXPIRED, State.FAILED)
 
 
@@ -46,20 +48,20 @@ def request_for(new: NewRun, trace: str | None = None) -> Request:
 
 def check_expiries(session: Session, requests: Sequence[Request]) -> None:
     """Compare the expiries that are instants with the due times that count from now."""
-    mixed = [r for r in requests if r.expires and r.due_is_relative and not r.expires_is_relative]
-    now = session.now() if mixed else 0
-    for request in mixed:
-        _check_order(now + request.due, request.expires or 0)
+    now = None
+    for request in requests:
+        if request.expires and request.due_is_relative and not request.expires_is_relative:
+            now = now or session.now()
+            _check_order(now + request.due, request.expires)
 
 
 def add(session: Session, requests: Sequence[Request]) -> list[Run]:
     """Store the runs, and return each, or the one that already has its key."""
     check_expiries(session, requests)
-    if all(request.key is None for request in requests):
-        inserted = store.insert(session, requests, keyed=False)
-        return [_as_run(row, request) for row, request in zip(inserted, requests, strict=True)]
+    if not any(map(_key_of, requests)):
+        return list(map(_as_run, store.insert(session, requests), requests))
 
-    rows = store.insert(session, requests, keyed=True)
+    rows = store.insert_keyed(session, requests)
     unkeyed = (row[:2] for row in rows if row[3] is None)
     fresh = {(tenant, key): (id, at) for id, at, tenant, key in rows if key is not None}
     taken = {(r.tenant, r.key) for r in requests if r.key is not None} - fresh.keys()

@@ -15,8 +15,9 @@ from kalends.operations.health import expiring
 from kalends.operations.lookup import UNREADABLE
 from kalends.operations.timetables import Timetables
 from kalends.planning.timetable import read_timing
-from kalends.store import inventory, schedules, statistics
-from kalends.store.schedules import ScheduleFilter, Stored
+from kalends.store import inventory, schedule_search, statistics
+from kalends.store.schedule_search import ScheduleFilter
+from kalends.store.schedules import Stored
 
 _AT_A_TIME = 2_000
 _NAMED = 5
@@ -132,7 +133,7 @@ def _schedules(core: Core) -> Iterator[tuple[Stored, Timetables | None]]:
     after = None
     while True:
         with core.db.session() as session:
-            page = schedules.page(session, ScheduleFilter(), limit=_AT_A_TIME, after=after)
+            page = schedule_search.page(session, ScheduleFilter(), limit=_AT_A_TIME, after=after)
             try:
                 timetables = Timetables(core, session, page)
             except UNREADABLE:

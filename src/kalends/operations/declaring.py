@@ -104,7 +104,7 @@ def _decided(
     if row.status == Status.ORPHANED:
         row = row._replace(status=Status.ACTIVE.value, note=None, wake_at=now)
     detail = defining.difference(row, wanted)
-    if not detail or defining.is_retired_for_good(row):
+    if not detail or row.retired_for_good:
         return Revision(row, "declared")
     revision = defining.redefined(core, row, wanted, timetables, now)
     return revision._replace(action="declared", detail=detail)

@@ -25,8 +25,6 @@ from kalends.planning.timetable import Timetable, read_timing
 from kalends.store import holidays, schedules
 from kalends.store.schedules import Stored
 
-RETIRED_BY_HAND = "It was retired"
-
 _DEFINING = ("name", "task", "entity", "arguments", "timing", "provider", "lists")
 _timing_text = lru_cache(maxsize=256)(timing_to_text)
 
@@ -49,6 +47,7 @@ def row_for(schedule: Schedule) -> Stored:
         runs_created=0,
         failures=0,
         note=None,
+        retired_for_good=None,
         lacking_since=None,
         created_at=0,
         tenant=schedule.tenant,
@@ -101,7 +100,7 @@ def lock_for(session: Session, wanted: Iterable[Stored]) -> list[Subject]:
 def _lock_lists(session: Session, rows: list[Stored]) -> None:
     """An edit of a list that has not committed would not see these rows, nor they it."""
     for tenant, names in sorted(lists_used(rows).items()):
-        holidays.read(session, tenant, names, lock=True)
+        holidays.read(session, tenant, names, hold=True)
 
 
 def put(core: Core, subject: Subject, timetables: Timetables, now: Micros) -> Revision:
@@ -213,12 +212,8 @@ def _left_behind(
 
 def refuse_if_retired(row: Stored) -> None:
     """One that merely ran out of slots may be given more."""
-    if is_retired_for_good(row):
+    if row.retired_for_good:
         raise StateError(f"schedule {row.key!r} was retired for good: delete it to reuse its key")
-
-
-def is_retired_for_good(row: Stored) -> bool:
-    return row.status == Status.RETIRED and (row.note or "").startswith(RETIRED_BY_HAND)
 
 
 def difference(row: Stored, wanted: Stored) -> str:

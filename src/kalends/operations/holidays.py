@@ -12,7 +12,7 @@ from kalends.model.records import Status
 from kalends.operations.core import Core
 from kalends.operations.defining import is_readable, life_of
 from kalends.operations.revising import Revision, with_ledger, write_revisions
-from kalends.operations.timetables import Timetables, list_names
+from kalends.operations.timetables import Timetables, lists_used
 from kalends.planning import edits
 from kalends.planning.timetable import read_timing
 from kalends.store import holidays as store
@@ -97,10 +97,10 @@ class HolidayLists:
         rows = [
             row
             for row in schedules.select(session, schedules.using_lists(tenant), lock=True)
-            if list_names([name]) in (row.lists or "").split("\n") and row.status != Status.RETIRED
+            if name in lists_used([row])[tenant] and row.status != Status.RETIRED
         ]
-        old, new = (Timetables(self._core, session, rows) for _ in range(2))
-        new.replace_list(tenant, name, days)
+        old = Timetables(self._core, session, rows)
+        new = old.with_list(tenant, name, days)
         now = session.now()
         revisions = [_rearmed(row, name, old, new, now) for row in rows]
         write_revisions(session, revisions, self._who, now)

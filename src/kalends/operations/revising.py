@@ -27,6 +27,8 @@ class Revision(NamedTuple):
     detail: str = ""
     entries: Sequence[Entry] = ()
     former_timing: str | None = None
+    cancels_runs: bool = False
+    deletes: bool = False
 
 
 class Subject(NamedTuple):
@@ -80,12 +82,7 @@ def revise(
         except _Raced:
             continue
         if not asking:
-            steps = [
-                Step(each.row, each.row.progress, each.entries)
-                for each in revisions
-                if each.entries
-            ]
-            core.listeners.tell(announce(steps, every_entry=False))
+            core.listeners.tell(announce(_steps(revisions), every_entry=False))
             return revisions
         decided |= {_as_of(subject): decide(subject, timetables, now) for subject in asking}
     raise Conflict("the schedule kept changing while this call was deciding: try again")
@@ -129,32 +126,33 @@ def write_revisions(
     session: Session, revisions: list[Revision], who: str, now: Micros
 ) -> list[Revision]:
     """Write them, and return them with the ids of new rows."""
-    new = [row for row, action, *_ in revisions if action and not row.id]
+    new = [each.row for each in revisions if each.action and not each.row.id]
     ids = schedules.insert(session, sorted(new, key=lambda row: (row.tenant, row.key)))
     if len(ids) < len(new):
         raise _Raced
     schedules.replace(
-        session,
-        [row for row, action, *_ in revisions if row.id and action not in (None, "deleted")],
+        session, [r.row for r in revisions if r.action and r.row.id and not r.deletes]
     )
     revisions = [_with_id(revision, ids) for revision in revisions]
     written = [revision for revision in revisions if revision.action]
-    if ended := [row.id for row, action, *_ in written if action in ("retired", "deleted")]:
+    if ended := [each.row.id for each in written if each.cancels_runs]:
         runs.cancel_unstarted(session, ended)
-    if deleted := [row.id for row, action, *_ in written if action == "deleted"]:
+    if deleted := [r.row.id for r in written if r.deletes]:
         schedules.delete(session, deleted)
-    write_entries(
-        session, [Step(r.row, r.row.progress, r.entries) for r in written if r.entries], now
-    )
+    write_entries(session, _steps(written), now)
     changes.append(
         session,
         [
             changes.Noted(row.id, row.tenant, row.key, now, row.cursor, who, action, detail, former)
-            for row, action, detail, _, former in written
+            for row, action, detail, _, former, *_ in written
             if action
         ],
     )
     return revisions
+
+
+def _steps(revisions: list[Revision]) -> list[Step]:
+    return [Step(each.row, each.row.progress, each.entries) for each in revisions if each.entries]
 
 
 def _with_id(revision: Revision, ids: dict[tuple[str, str], int]) -> Revision:

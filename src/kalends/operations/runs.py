@@ -19,6 +19,7 @@ from kalends.store import run_search, schedules
 from kalends.store import runs as store
 from kalends.store.filters import Where
 from kalends.store.run_search import RunFilter
+from kalends.store.runs import Request
 
 RunName: TypeAlias = int | str | Run
 """A run's id, its key, or the run itself. A key is looked up in `tenant`; an id in any tenant,
@@ -45,25 +46,14 @@ class Runs:
     ) -> Run:
         """Store one run. With a key that is taken by the same target, return that run."""
         new = NewRun(target, at=at, key=key, expires=expires, replace=replace, tenant=tenant)
-        return self.add_many([new], tx=tx)[0]
+        return self._store([adding.request_for(new, self._trace())], tx)[0]
 
     def add_many(self, runs: Iterable[NewRun], *, tx: object = None) -> list[Run]:
         """Store all of the runs, or none."""
-        trace = self._core.current_trace() if self._core.current_trace else None
-        requests = [adding.request_for(new, trace) for new in iterated(runs, "add_many")]
-        db = self._core.db
-        is_one_write = len(requests) == 1 and not requests[0].replaces
-        pauses = iter(_DEADLOCK_PAUSES)
-        while True:
-            try:
-                with db.session(tx) if is_one_write else db.transaction(tx) as session:
-                    return adding.add(session, requests)
-            except StoreError as error:
-                # Two batches that share keys in different orders deadlock. The other goes first.
-                is_deadlock = getattr(error.__cause__, "sqlstate", None) == _DEADLOCK
-                if is_one_write or not is_deadlock or not (pause := next(pauses, None)):
-                    raise
-                time.sleep(pause)
+        trace = self._trace()
+        return self._store(
+            [adding.request_for(new, trace) for new in iterated(runs, "add_many")], tx
+        )
 
     def get(self, run: RunName, *, tenant: str | None = None, tx: object = None) -> Run:
         with self._core.db.session(tx) as session:
@@ -172,6 +162,26 @@ class Runs:
                     f"run {found.id} is {found.state}: only an ended one can be deleted"
                 )
             store.delete(session, found.id)
+
+    def _trace(self) -> str | None:
+        return self._core.current_trace() if self._core.current_trace else None
+
+    def _store(self, requests: builtins.list[Request], tx: object) -> builtins.list[Run]:
+        db = self._core.db
+        if len(requests) == 1 and not requests[0].replaces:
+            with db.session(tx) as session:
+                return adding.add(session, requests)
+        pauses = iter(_DEADLOCK_PAUSES)
+        while True:
+            try:
+                with db.transaction(tx) as session:
+                    return adding.add(session, requests)
+            except StoreError as error:
+                # Two batches that share keys in different orders deadlock. The other goes first.
+                is_deadlock = getattr(error.__cause__, "sqlstate", None) == _DEADLOCK
+                if not is_deadlock or not (pause := next(pauses, None)):
+                    raise
+                time.sleep(pause)
 
 
 def _named(run: RunName, tenant: str | None) -> Where:

@@ -30,9 +30,10 @@ from kalends.operations.core import Core
 from kalends.operations.putting import put_all
 from kalends.operations.revising import Revision, Subject, revise
 from kalends.operations.timetables import Timetables
-from kalends.store import changes, log
+from kalends.store import changes, log, schedule_search
 from kalends.store import schedules as store
-from kalends.store.schedules import ScheduleFilter, Stored
+from kalends.store.schedule_search import ScheduleFilter
+from kalends.store.schedules import Stored
 
 _Decide = Callable[[Stored, Timetables, Micros], Revision]
 _MOST_PREVIEWED = 100_000
@@ -70,13 +71,14 @@ class Schedules:
         after: str | ScheduleInfo | None = None,
     ) -> builtins.list[ScheduleInfo]:
         """A page of schedules, by tenant and key. `after` is the last of the page before."""
+        check_count(limit, "limit")
         wanted = _filter(status, task, prefix, search, tenant)
         if isinstance(after, ScheduleInfo):
             beyond = (after.tenant, after.key)
         else:
             beyond = (tenant or "", maybe_key(after, "after") or "")
         with self._core.db.session() as session:
-            rows = store.page(session, wanted, limit=check_count(limit, "limit"), after=beyond)
+            rows = schedule_search.page(session, wanted, limit=limit, after=beyond)
         return [lookup.info_of(row) for row in rows]
 
     def count(
@@ -89,7 +91,7 @@ class Schedules:
         tenant: str | None = None,
     ) -> int:
         with self._core.db.session() as session:
-            return store.count(session, _filter(status, task, prefix, search, tenant))
+            return schedule_search.count(session, _filter(status, task, prefix, search, tenant))
 
     def preview(self, key: str, n: int = 10, *, tenant: str = "") -> builtins.list[Slot]:
         """The next slots, with the excluded ones marked."""
@@ -255,7 +257,7 @@ class Schedules:
     ) -> int:
         if not (tenant or prefix):
             raise InvalidInput("say which schedules, with tenant= or prefix=")
-        where = store.matching(_filter(None, None, prefix, None, check_tenant(tenant)))
+        where = schedule_search.matching(_filter(None, None, prefix, None, check_tenant(tenant)))
 
         def lock(session: Session) -> builtins.list[Stored]:
             return [
@@ -287,7 +289,7 @@ def _resuming(backlog: steering.BacklogChoice | None) -> _Decide:
 
 
 def _deleted(row: Stored, timetables: Timetables, now: Micros) -> Revision:
-    return Revision(row, "deleted")
+    return Revision(row, "deleted", cancels_runs=True, deletes=True)
 
 
 def _rearmed(revision: Revision) -> Rearmed:

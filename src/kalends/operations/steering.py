@@ -66,17 +66,22 @@ def rescheduled(
     core: Core, row: Stored, wanted: Stored, mode: Mode | None, timetables: Timetables, now: Micros
 ) -> Revision:
     defining.refuse_if_retired(row)
-    for timing in (row.timing, wanted.timing):
-        when = read_timing(timing).when
-        if mode == "rebase" and isinstance(when, Cron | RRule | Provider):
-            raise InvalidInput(
-                f"mode='rebase' keeps a period, and a {type(when).__name__} has none: "
-                "use mode='from_now'"
-            )
+    if mode == "rebase":
+        _check_has_period(row)
+        _check_has_period(wanted)
     revision = defining.redefined(
         core, _unhalted(row), wanted, timetables, now, discard=True, keep_period=mode != "from_now"
     )
     return revision._replace(action="rescheduled", detail=defining.difference(row, wanted))
+
+
+def _check_has_period(row: Stored) -> None:
+    when = read_timing(row.timing).when
+    if isinstance(when, Cron | RRule | Provider):
+        raise InvalidInput(
+            f"mode='rebase' keeps a period, and a {type(when).__name__} has none: "
+            "use mode='from_now'"
+        )
 
 
 def reevaluated(row: Stored, timetables: Timetables, now: Micros) -> Revision:
@@ -96,16 +101,15 @@ def reevaluated(row: Stored, timetables: Timetables, now: Micros) -> Revision:
 
 def ended(who: str, row: Stored, timetables: Timetables, now: Micros) -> Revision:
     """Retire a schedule for good, accounting for the slots that it still owed."""
-    if defining.is_retired_for_good(row):
+    if row.retired_for_good:
         return Revision(row)
     entries: list[Entry] = []
     if row.status != Status.RETIRED:
         with suppress(*UNREADABLE):
             entries = edits.written_off(timetables.without_asking(row), row.ledger, now)
-    row = row._replace(cursor=max(row.cursor, now))
-    return retired(
-        Revision(row, "retired", "", entries), now, f"{defining.RETIRED_BY_HAND} by {who}."
-    )
+    row = row._replace(cursor=max(row.cursor, now), retired_for_good=1)
+    revision = Revision(row, "retired", "", entries, cancels_runs=True)
+    return retired(revision, now, f"It was retired by {who}.")
 
 
 def _unhalted(row: Stored) -> Stored:

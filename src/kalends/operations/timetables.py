@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Iterable, Mapping
+from copy import copy
 from datetime import date
 from itertools import count
 
@@ -56,9 +57,12 @@ class Timetables:
             )
         return lists
 
-    def replace_list(self, tenant: str, name: str, days: Mapping[date, str]) -> None:
-        self.lists[tenant] = {**self.lists.get(tenant, {}), name: days}
-        self._built.clear()
+    def with_list(self, tenant: str, name: str, days: Mapping[date, str]) -> "Timetables":
+        """These timetables as they will be once a holiday list has been changed."""
+        changed = copy(self)
+        changed.lists = self.lists | {tenant: {**self.lists.get(tenant, {}), name: days}}
+        changed._built = {}
+        return changed
 
     def question(self, row: Stored, stop: threading.Event | None = None) -> Question:
         core, timing = self._core, read_timing(row.timing)

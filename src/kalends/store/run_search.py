@@ -17,23 +17,31 @@ class RunFilter(NamedTuple):
 
 
 _READY = "state = 'scheduled' AND ready_at IS NOT NULL"
+_UNSUCCESSFUL = ENDED - {State.SUCCEEDED}
+_SAMPLED_PAGES = 3
+# The second is an expression, which keeps the database from walking the table in the order of ids.
+_BY_KEY, _SORTED = "id", "id + 0"
+
+
+class _Paging(NamedTuple):
+    limit: int
+    after: int | None
+    newest_first: bool
+
+    def ids(
+        self, where: Where, id: str, *, source: str = "kalends_runs", first: str | None = None
+    ) -> str:
+        order, beyond = ("DESC", "<") if self.newest_first else ("ASC", ">")
+        rest = "" if self.after is None else f" AND {id} {beyond} :after"
+        sort = ", ".join(f"{column} {order}" for column in (first, id) if column)
+        return f"SELECT id FROM {source} WHERE {where}{rest} ORDER BY {sort} LIMIT {self.limit}"
 
 
 def page(
     session: Session, wanted: RunFilter, *, limit: int, after: int | None, newest_first: bool
 ) -> list[Run]:
-    order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
-    ids: list[int] = []
-    for branch in _branches(wanted):
-        where = _where(wanted, branch).add(f"id {beyond} :after", after=after)
-        # Scheduled runs are indexed by time, not id: one more index would slow every `add`. Where
-        # they lie thick, the nearest ids fill the page. Elsewhere their index is read and sorted.
-        near = _nearby(session, where, limit, after, newest_first) if branch == _READY else []
-        sort = "id + 0" if branch in _branches_of(State.SCHEDULED) else "id"
-        if wanted.schedule_id is not None:
-            sort = f"schedule_id {order}, id"
-        sql = f"SELECT id FROM kalends_runs WHERE {where} ORDER BY {sort} {order} LIMIT :limit"
-        ids += near if len(near) == limit else session.column(sql, limit=limit, **where.values)
+    paging = _Paging(limit, after, newest_first)
+    ids = [id for branch in _branches(wanted) for id in _first_ids(session, wanted, branch, paging)]
     found = runs.by_ids(session, sorted(ids, reverse=newest_first)[:limit])
     return found[::-1] if newest_first else found
 
@@ -52,18 +60,23 @@ def cancel(session: Session, wanted: RunFilter) -> list[int | None]:
     return [owner for where in wheres for owner in runs.cancel(session, where)]
 
 
-def _nearby(
-    session: Session, where: Where, limit: int, after: int | None, newest_first: bool
-) -> list[int]:
-    order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
-    start = Where().add(f"id {beyond} :after", after=after)
-    return session.column(
-        f"""SELECT id FROM (SELECT id, state, ready_at, task, tenant FROM kalends_runs
-            WHERE {start} ORDER BY id {order} LIMIT {5 * limit}) AS nearby
-        WHERE {where} ORDER BY id {order} LIMIT :limit""",
-        limit=limit,
-        **where.values,
-    )
+def _first_ids(session: Session, wanted: RunFilter, branch: str, paging: _Paging) -> list[int]:
+    where = _where(wanted, branch)
+    values = {"after": paging.after, **where.values}
+    if branch == _READY:
+        # Scheduled runs are indexed by time, not id: one more index would slow every `add`. Where
+        # they lie thick, the nearest ids fill the page. Elsewhere their index alone is sorted.
+        indexed = Where("ready_at IS NOT NULL").add("task = :task", task=wanted.task)
+        wider = paging._replace(limit=_SAMPLED_PAGES * paging.limit)
+        for ids in (wider.ids(Where(), _BY_KEY), wider.ids(indexed, _SORTED)):
+            sample = f"""(SELECT id, state, ready_at, task, tenant FROM kalends_runs
+                WHERE id {{in_query}} {ids} {{end}} LIMIT {wider.limit}) AS sample"""
+            found = session.column(paging.ids(where, _BY_KEY, source=sample), **values)
+            if len(found) == paging.limit:
+                return found
+    sort = _SORTED if branch in _branches_of(State.SCHEDULED) else _BY_KEY
+    first = None if wanted.schedule_id is None else "schedule_id"
+    return session.column(paging.ids(where, sort, first=first), **values)
 
 
 def _branches(wanted: RunFilter) -> list[str]:
@@ -72,11 +85,15 @@ def _branches(wanted: RunFilter) -> list[str]:
     states = [wanted.state] if wanted.state else list(State)
     is_state = f"state = '{wanted.state}'" if wanted.state else "TRUE"
     if wanted.schedule_id is not None:
+        if wanted.state in _UNSUCCESSFUL:
+            return [f"{is_state} AND finished_at IS NOT NULL AND state <> 'succeeded'"]
         halves = {"NOT NULL" if state in ENDED else "NULL" for state in states}
         return [f"{is_state} AND finished_at IS {half}" for half in sorted(halves)]
-    is_usual = wanted.state in (None, State.SCHEDULED, State.SUCCEEDED)
-    if (wanted.tenant and is_usual) or wanted.prefix or not (wanted.state or wanted.task):
+    if wanted.prefix or not (wanted.state or wanted.task):
         return [is_state]
+    if wanted.tenant:
+        is_indexed = wanted.state not in (None, State.SUCCEEDED)
+        return [f"{is_state} AND state <> 'succeeded'" if is_indexed else is_state]
     if wanted.state:
         return _branches_of(wanted.state)
     unended = (branch for state in states if state not in ENDED for branch in _branches_of(state))
@@ -94,5 +111,7 @@ def _branches_of(state: State) -> list[str]:
 def _where(wanted: RunFilter, branch: str) -> Where:
     where = Where(branch).add("task = :task", task=wanted.task).key_prefix(wanted.prefix)
     # As a range, which keeps PostgreSQL from walking the primary key for a busy schedule.
-    where.add("schedule_id BETWEEN :schedule_id AND :schedule_id", schedule_id=wanted.schedule_id)
+    # An index that goes on to the state needs the equality.
+    test = "= :schedule" if wanted.state in _UNSUCCESSFUL else "BETWEEN :schedule AND :schedule"
+    where.add(f"schedule_id {test}", schedule=wanted.schedule_id)
     return where.tenant(wanted.tenant, indexed=wanted.schedule_id is None and not wanted.prefix)

@@ -49,13 +49,13 @@ _REQUEST = Batch(
     " expires bigint, expires_is_relative integer, replaces integer, due bigint,"
     " due_is_relative integer"
 )
+_RESTART = Batch("id bigint, " + ", ".join(" ".join(column) for column in _REQUEST.columns))
 _DUE = "given.due + given.due_is_relative * {now}"
 _EXPIRES = "given.expires + given.expires_is_relative * {now}"
 _INSERT = f"""INSERT INTO kalends_runs
     (task, arguments, tenant, key, local, zone, trace, created_at, due_at, ready_at, expires_at)
 SELECT task, arguments, tenant, key, local, zone, trace, {{now}}, {_DUE}, {_DUE}, {_EXPIRES}
 FROM {{given}} WHERE TRUE"""
-_INSERT_UNKEYED = f"{_INSERT} RETURNING id, created_at"
 # DO NOTHING, because a unique violation would abort a caller's PostgreSQL transaction.
 _INSERT_KEYED = f"""{_INSERT} ON CONFLICT (tenant, key) WHERE key IS NOT NULL DO NOTHING
 RETURNING id, created_at, tenant, key"""
@@ -72,12 +72,16 @@ _UNCLAIMED = "token = NULL, lease_until = NULL, interrupted = NULL, stuck = NULL
 _CANCEL = f"state = 'cancelled', finished_at = {{now}}, ready_at = NULL, {_UNCLAIMED}"
 
 
-def insert(session: Session, requests: Sequence[Request], *, keyed: bool) -> list[Row]:
-    """Each new run's id and creation time, in the order given; with `keyed`, its tenant and key."""
+def insert(session: Session, requests: Sequence[Request]) -> list[Row]:
+    """For runs with no key: each one's id and creation time, in the order given."""
     session.made_work = True
-    return sorted(
-        session.run_batch(_INSERT_KEYED if keyed else _INSERT_UNKEYED, _REQUEST, requests)
-    )
+    return session.insert(_INSERT, _REQUEST, requests)
+
+
+def insert_keyed(session: Session, requests: Sequence[Request]) -> list[Row]:
+    """The same, with its tenant and key, for each run whose key was free or None."""
+    session.made_work = True
+    return sorted(session.run_batch(_INSERT_KEYED, _REQUEST, requests))
 
 
 def insert_produced(session: Session, runs: Sequence[Produced]) -> list[int]:
@@ -96,7 +100,6 @@ def insert_produced(session: Session, runs: Sequence[Produced]) -> list[int]:
 def restart(session: Session, run_id: int, request: Request) -> Run:
     """Give a run the request's target and times, with no attempt spent and no claim."""
     session.made_work = True
-    batch = Batch("id bigint, " + ", ".join(" ".join(column) for column in _REQUEST.columns))
     session.run_batch(
         f"""UPDATE kalends_runs SET state = 'scheduled', task = given.task,
             arguments = given.arguments, local = given.local, due_at = {_DUE}, ready_at = {_DUE},
@@ -104,7 +107,7 @@ def restart(session: Session, run_id: int, request: Request) -> Run:
             expires_at = {_EXPIRES}, attempts = 0, lost = 0, started_at = NULL, finished_at = NULL,
             waiting_since = NULL, {_UNCLAIMED}
         FROM {{given}} WHERE kalends_runs.id = given.id""",
-        batch,
+        _RESTART,
         [(run_id, *request)],
     )
     return by_ids(session, [run_id])[0]

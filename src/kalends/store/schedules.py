@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from kalends.db.session import Batch, Session
 from kalends.instants import HOUR, Micros
-from kalends.model.records import Status
 from kalends.planning.ledger import Ledger
 from kalends.store.filters import Where
 from kalends.store.workers import Need
@@ -33,7 +33,7 @@ class Progress(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A whole row: its progress, then its definition."""
+    """A whole row."""
 
     id: int
     version: int
@@ -47,6 +47,7 @@ class Stored(NamedTuple):
     runs_created: int
     failures: int
     note: str | None
+    retired_for_good: int | None
     lacking_since: Micros | None
     created_at: Micros
     tenant: str
@@ -67,7 +68,7 @@ class Stored(NamedTuple):
 
     @property
     def progress(self) -> Progress:
-        return Progress._make(self[: len(Progress._fields)])
+        return Progress._make(_progress_of(self))
 
 
 class Reach(NamedTuple):
@@ -76,14 +77,6 @@ class Reach(NamedTuple):
     worker_id: int
     providers: list[str]
     entities: list[str]
-
-
-class ScheduleFilter(NamedTuple):
-    status: Status | None = None
-    task: str | None = None
-    tenant: str | None = None
-    prefix: str | None = None
-    search: str | None = None
 
 
 def _batch(fields: Sequence[str]) -> Batch:
@@ -100,9 +93,11 @@ def _update_sql(fields: Sequence[str]) -> str:
 
 
 _stored = partial(tuple.__new__, Stored)
+_progress_of = itemgetter(*map(Stored._fields.index, Progress._fields))
 _SELECT = f"SELECT {', '.join(Stored._fields)} FROM kalends_schedules"
 _NEW, _WHOLE, _PROGRESS = map(_batch, (Stored._fields[1:], Stored._fields, Progress._fields))
 _UPDATE_WHOLE, _UPDATE_PROGRESS = map(_update_sql, (Stored._fields, Progress._fields))
+_ASIDE = Batch("id bigint, version bigint, length bigint")
 
 IN_REACH = f"""(provider IS NULL OR provider {{in_texts:providers}})
     AND (entity IS NULL OR entity {{in_texts:entities}}
@@ -135,9 +130,12 @@ def advance(session: Session, rows: Sequence[Progress]) -> set[int]:
     return {row[0] for row in session.run_batch(_UPDATE_PROGRESS, _PROGRESS, rows)}
 
 
-def select(session: Session, where: Where, *, lock: bool = False) -> list[Stored]:
+def select(
+    session: Session, where: Where, *, limit: int | None = None, lock: bool = False
+) -> list[Stored]:
     # In one order, so that two callers who lock many rows do not deadlock.
-    sql = f"{_SELECT} WHERE {where} ORDER BY tenant, key" + (" {for_update}" if lock else "")
+    sql = f"{_SELECT} WHERE {where} ORDER BY tenant, key"
+    sql += (f" LIMIT {limit:d}" if limit else "") + (" {for_update}" if lock else "")
     return list(map(_stored, session.run(sql, **where.values)))
 
 
@@ -145,37 +143,8 @@ def named(tenant: str, keys: list[str]) -> Where:
     return Where().add("tenant = :tenant AND key {in_texts:keys}", tenant=tenant, keys=keys)
 
 
-def matching(wanted: ScheduleFilter) -> Where:
-    where = Where().tenant(wanted.tenant, indexed=False).key_prefix(wanted.prefix)
-    where.add("coalesce(task, entity) = :task", task=wanted.task)
-    if wanted.search:
-        # replace() finds text in both stores alike, and gives % and _ no meaning.
-        text = "lower(key || ' ' || name)"
-        where.add(f"replace({text}, lower(:search), '') <> {text}", search=wanted.search)
-    if wanted.status not in (None, Status.ACTIVE):
-        where.add("status <> 'active'")
-    return where.add("status = :status", status=wanted.status and wanted.status.value)
-
-
 def using_lists(tenant: str) -> Where:
     return Where("lists IS NOT NULL").add("tenant = :tenant", tenant=tenant)
-
-
-def page(
-    session: Session, wanted: ScheduleFilter, *, limit: int, after: tuple[str, str] | None
-) -> list[Stored]:
-    where = matching(wanted)
-    if after:
-        where.add("(tenant, key) > (:after_tenant, :after)", after_tenant=after[0], after=after[1])
-    sql = f"{_SELECT} WHERE {where} ORDER BY tenant, key LIMIT :limit"
-    return list(map(_stored, session.run(sql, limit=limit, **where.values)))
-
-
-def count(session: Session, wanted: ScheduleFilter) -> int:
-    where = matching(wanted)
-    return int(
-        session.value(f"SELECT count(*) FROM kalends_schedules WHERE {where}", **where.values)
-    )
 
 
 def declared_among(session: Session, digests: list[str]) -> list[str]:
@@ -198,7 +167,7 @@ def set_aside(session: Session, rows: Sequence[Stored], length: Micros) -> None:
     session.run_batch(
         """UPDATE kalends_schedules SET wake_at = {now} + given.length FROM {given}
         WHERE kalends_schedules.id = given.id AND kalends_schedules.version = given.version""",
-        Batch("id bigint, version bigint, length bigint"),
+        _ASIDE,
         [(row.id, row.version, length) for row in rows],
     )
 

@@ -17,6 +17,7 @@ _WAITING_SINCE = "CASE WHEN created_at > {0} THEN created_at ELSE {0} END"
 _LATENESS = f"started_at - {_WAITING_SINCE.format('due_at')}"
 _TALLY = f"""count(*), count(*) FILTER (WHERE state = 'succeeded'),
     count(*) FILTER (WHERE state = 'failed'), avg({_LATENESS}), max({_LATENESS})"""
+_STARTS = "(SELECT CAST(value AS bigint) AS start FROM {texts:starts}) AS starts"
 _COLUMNS = {
     "kalends_runs": "id, tenant, task, state, stuck, lease_until, created_at, due_at, ready_at,"
     " started_at, finished_at",
@@ -50,11 +51,10 @@ class Survey:
         self._tenant = tenant
         self._mine = "TRUE" if tenant is None else "tenant = :tenant"
         self._own = str(Where().tenant(tenant))
-        named = self._own if tenant else "TRUE"
+        self._named = named = self._own if tenant else "TRUE"
         self._in_state = (
             f"{named} AND state = :state AND state <> 'scheduled' AND state <> 'succeeded'"
         )
-        self._during = f"{named} AND finished_at >= :start AND finished_at < :end"
         self._small: dict[str, bool] = {}
         self.is_exact = True
         """False once something has stopped at its cap."""
@@ -107,29 +107,51 @@ class Survey:
         [(oldest,)] = self._due("kalends_schedules", figures, "wake_at <= {now}", "wake_at")
         return None if oldest is None else int(oldest)
 
-    def tallies(self, start: Micros, end: Micros, length: Micros, cap: int) -> dict[int, Tally]:
-        """The first runs to end between two instants, by stretch of time."""
+    def tallies(self, starts: range, cap: int) -> dict[Micros, Tally]:
+        """The runs that ended in the stretch from each start, if there are at most `cap` in all."""
         rows = self._session.run(
             f"""SELECT (finished_at - :start) / :length AS stretch, {_TALLY}
-            FROM {_first("kalends_runs", self._during, "finished_at")}
+            FROM {_first("kalends_runs", self._during(":start", ":span"), "finished_at")}
             WHERE {self._mine} GROUP BY stretch""",
-            start=start,
-            end=end,
-            length=length,
+            start=starts.start,
+            span=len(starts) * starts.step,
+            length=starts.step,
             cap=cap,
             tenant=self._tenant,
         )
+        return {starts[row[0]]: Tally(*row[1:]) for row in rows}
+
+    def sampled_tallies(self, starts: range, cap: int) -> dict[Micros, Tally]:
+        """The same for the first `cap` runs of each stretch."""
+        rows = self._session.run(
+            f"""SELECT start, {_TALLY} FROM {_STARTS} CROSS JOIN kalends_runs
+            WHERE id {{in_query}} SELECT id {self._first_ended()} {{end}} AND {self._mine}
+            GROUP BY start""",
+            **self._stretches(starts, cap),
+        )
         return {row[0]: Tally(*row[1:]) for row in rows}
 
-    def ended(self, start: Micros, end: Micros, cap: int) -> int:
-        """How many runs `tallies` has to choose from. Only the index is read."""
-        return self._count("kalends_runs", self._during, "finished_at", cap, start=start, end=end)
+    def ended(self, starts: range, cap: int) -> dict[Micros, int]:
+        """How many runs the tallies have to choose from in each stretch. Only an index is read."""
+        count = f"SELECT count(*) FROM (SELECT 1 {self._first_ended()}) AS s"
+        sql = f"SELECT start, ({count}) FROM {_STARTS}"
+        return dict(self._session.run(sql, **self._stretches(starts, cap)))
 
     def latest_failures(self) -> list[Micros]:
         """When the newest failed runs ended."""
         sample = _first("kalends_runs", self._in_state, "id DESC")
         sql = f"SELECT finished_at FROM {sample} WHERE {self._mine} ORDER BY finished_at"
         return self._session.column(sql, state="failed", cap=CAP, tenant=self._tenant)
+
+    def _during(self, start: str, length: str) -> str:
+        return f"{self._named} AND finished_at >= {start} AND finished_at < {start} + {length}"
+
+    def _first_ended(self) -> str:
+        during = self._during("start", ":length")
+        return f"FROM kalends_runs WHERE {during} ORDER BY finished_at LIMIT :cap"
+
+    def _stretches(self, starts: range, cap: int) -> dict[str, object]:
+        return {"starts": list(starts), "length": starts.step, "cap": cap, "tenant": self._tenant}
 
     def _reads_whole(self, table: str) -> bool:
         if self._tenant is None or (self._tenant == "" and table == "kalends_runs"):

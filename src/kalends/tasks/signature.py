@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
@@ -47,6 +48,12 @@ class Signature:
         if self._required:
             self._check_names(arguments)
         return arguments
+
+    def prepare(self) -> None:
+        """Build now what the first run with arguments would have to wait for."""
+        if self._parameters or self._takes_others:
+            with suppress(Exception):  # That run will meet the same error, and record it.
+                _ = self._codec
 
     def _check_names(self, arguments: dict[str, Any]) -> None:
         for name in arguments:

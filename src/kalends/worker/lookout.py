@@ -38,10 +38,14 @@ class Lookout:
         self._not_before = 0.0
         self._last_hint = 0.0
         self._misses = 0
+        self._outlook: Outlook | None = None
+        self._holds_until = 0.0
+        self._has_news = False
 
     def hint(self) -> None:
         """Someone has made work, and may make more without saying so for a short while."""
         self._last_hint = time.monotonic()
+        self._has_news = True
         self.bell.ring()
 
     def look_again(self, was_fruitful: bool) -> None:
@@ -50,22 +54,33 @@ class Lookout:
         self._misses = 0 if was_fruitful else min(self._misses + 1, _MOST_MISSES)
         if self._misses > 1:
             self._not_before = time.monotonic() + _LEAST_GAP_SECONDS * 2 ** (self._misses - 1)
+        self._has_news = True
         self.bell.ring()
 
     def turn(self) -> float:
+        if self._outlook and not self._has_news and time.monotonic() < self._holds_until:
+            # Woken for work that the last look foresaw: asking again would only delay it.
+            outlook = self._outlook._replace(now=self._presence.now())
+        else:
+            outlook = self._look()
+        self._on_look(outlook)
+        waits = (wait / SECOND for wait in _waits(outlook))
+        return max(0, min([self._holds_until - time.monotonic(), *waits]))
+
+    def _look(self) -> Outlook:
         sleep(self._not_before - time.monotonic())
         self.bell.clear()
+        self._has_news, self._outlook = False, None
         started, presence = time.monotonic(), self._presence
         with presence.db.session() as session:
-            outlook = look(session, list(presence.tasks), self._reach())
+            self._outlook = look(session, list(presence.tasks), self._reach())
         self.looked_at = time.monotonic()
         self._not_before = started + _LEAST_GAP_SECONDS
-        presence.set_time(outlook.now)
-        self._on_look(outlook)
-        pauses = [self._poll, *(wait / SECOND for wait in _waits(outlook))]
+        presence.set_time(self._outlook.now)
+        self._holds_until = self.looked_at + self._poll
         if (quiet_ends := self._last_hint + QUIET_SECONDS * 1.2) > started:
-            pauses.append(max(0, quiet_ends - self.looked_at))
-        return min(pauses)
+            self._holds_until = min(self._holds_until, quiet_ends)
+        return self._outlook
 
 
 class Listener:

@@ -11,7 +11,7 @@ from kalends.worker.recording import report_unclaimed
 log = logging.getLogger("kalends.worker")
 
 _MOST_EXPIRED = 1_000
-_MARGIN_SECONDS = 0.05
+_MARGIN_SECONDS = 0.02
 
 
 class Sweeper:

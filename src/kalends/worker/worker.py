@@ -6,14 +6,15 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from kalends.errors import InvalidInput, StoreError, StoreUnavailable, did_you_mean
 from kalends.instants import SECOND, duration
 from kalends.limits import check_count
 from kalends.operations.core import Core
 from kalends.store.outlook import Outlook
-from kalends.threads import in_thread, sleep
+from kalends.tasks.task import Task
+from kalends.threads import event_loop, in_thread, sleep
 from kalends.worker.dispatcher import Dispatcher
 from kalends.worker.duty import Bell, Duty
 from kalends.worker.keeper import Keeper
@@ -74,6 +75,7 @@ class Worker:
         self._steward = Steward(presence)
         self._seeking: list[Duty] = []
         self._finishing: list[Duty] = []
+        self._warmed: set[str] = set()
 
     def start(self) -> None:
         core = self._core
@@ -144,6 +146,15 @@ class Worker:
         self._dispatcher.offer(due, outlook.suspects is not None and outlook.suspects <= now)
         if outlook.schedules is not None and outlook.schedules <= now:
             self._producer.offer()
+        for name in outlook.tasks.keys() - due.keys() - self._warmed:
+            self._warmed.add(name)
+            self._warm_up(self._core.tasks[name])
+
+    def _warm_up(self, task: Task[..., Any]) -> None:
+        """Do the slow imports that a task's first run needs, while that run is not yet due."""
+        if task.is_async:
+            event_loop()
+        in_thread(task.signature.prepare)
 
 
 def _checked_queues(core: Core, queues: Collection[str] | None) -> frozenset[str] | None:
