@@ -25,18 +25,19 @@ from tests.support.postgres import Server, scratch_database
 
 SCHEDULES = 100_000
 RUNS_EACH = 10
-REPEATS = 5
+REPEATS = 9
 CLOCK = Clock("2027-03-31T12:00:30+00:00")
 NOW = to_micros(CLOCK.now())
 MONTH = 30 * DAY
 
+# A `limit` is there where the tenth has too few matches to fill a page: the answers must be alike.
 LISTS = [
     *("schedules", "schedules?status=paused", "schedules?status=halted", "schedules?after=s9"),
     *("schedules?search=s12", "schedules?search=nothing", "schedules?tenant=t7"),
-    *("schedules?search=account", "schedules?search=777", "schedules?search=zz"),
+    *("schedules?search=account", "schedules?search=777&limit=15", "schedules?search=zz"),
     *("runs", "runs?state=succeeded", "runs?state=failed", "runs?state=scheduled"),
     *("runs?state=expired", "runs?task=job", "runs?task=nothing", "runs?tenant=t7"),
-    *("runs?schedule=secondly", "runs?schedule=secondly&state=failed", "runs/5000"),
+    *("runs?schedule=secondly", "runs?schedule=secondly&state=failed&limit=15", "runs/5000"),
     *("runs?state=scheduled&after={half}", "runs?state=failed&task=job"),
     *("runs?tenant=t7&state=scheduled", "runs?schedule=secondly&state=scheduled"),
     *("deliveries", "deliveries?state=failed", "workers"),

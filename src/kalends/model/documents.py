@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from datetime import date, timedelta
 from enum import Enum
+from functools import cache
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from kalends.calendars import Calendar, calendar_from_json, exclusion_from_json, parse_calendar
@@ -56,19 +58,26 @@ def schedule_from_json(data: object, resolve_target: ResolveTarget) -> Schedule:
 
 def to_json(value: object) -> Any:
     """A record, or a list or mapping of them, as JSON values. Durations become seconds."""
-    if isinstance(value, Schedule):
-        return schedule_to_json(value)
-    if dataclasses.is_dataclass(value):
-        return {each.name: to_json(getattr(value, each.name)) for each in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {to_json(key): to_json(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_json(each) for each in value]
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    return value.value if isinstance(value, Enum) else value
+    return _converter(type(value))(value)
+
+
+@cache
+def _converter(kind: type) -> Callable[[Any], object]:
+    """Chosen once for each type, as a page has thousands of values and few types."""
+    if issubclass(kind, Schedule):
+        return schedule_to_json
+    if dataclasses.is_dataclass(kind):
+        names = [each.name for each in dataclasses.fields(kind)]
+        return lambda record: {name: to_json(getattr(record, name)) for name in names}
+    if issubclass(kind, Mapping):
+        return lambda table: {to_json(key): to_json(each) for key, each in table.items()}
+    if issubclass(kind, list | tuple):
+        return lambda values: list(map(to_json, values))
+    if issubclass(kind, date):
+        return kind.isoformat
+    if issubclass(kind, timedelta):
+        return kind.total_seconds
+    return attrgetter("value") if issubclass(kind, Enum) else lambda value: value
 
 
 def _target(fields: dict[str, Any], resolve: ResolveTarget) -> Target | Template:

@@ -14,7 +14,7 @@ from kalends.store.statistics import Survey, Tally
 _MOST_BUCKETS = 400
 _READ_WHOLE = 15_000
 # Past that, these are shared among the buckets. An index entry costs a twentieth of a sampled row.
-_ROWS_SAMPLED = 5_000
+_ROWS_SAMPLED = 4_000
 _ENTRIES_COUNTED = 150_000
 _NOTHING = Tally(0, 0, 0, None, None)
 
@@ -34,11 +34,13 @@ def activity(
     with core.db.session() as session:
         starts = _starts(since, length, session.now())
         survey = Survey(session, maybe_tenant(tenant))
-        whole = range(starts.start, starts.start + 1, length * len(starts) or 1)
-        if sum(survey.ended(whole, _READ_WHOLE + 1).values()) <= _READ_WHOLE:
-            tallies = survey.tallies(starts, _READ_WHOLE)
-            return [_bucket(start, tallies.get(start, _NOTHING)) for start in starts]
-        return list(_sampled(survey, starts))
+        counts = survey.ended(starts, _ENTRIES_COUNTED // max(1, len(starts)))
+        if sum(counts.values()) <= _READ_WHOLE:
+            tallies = survey.tallies(starts, _READ_WHOLE + 1)
+            # A count that stopped at its bucket's share may have hidden a burst.
+            if sum(tally.ended for tally in tallies.values()) <= _READ_WHOLE:
+                return [_bucket(start, tallies.get(start, _NOTHING)) for start in starts]
+        return list(_sampled(survey, starts, counts))
 
 
 def _starts(since: datetime | timedelta, length: Micros, now: Micros) -> range:
@@ -54,10 +56,9 @@ def _starts(since: datetime | timedelta, length: Micros, now: Micros) -> range:
     return starts
 
 
-def _sampled(survey: Survey, starts: range) -> Iterator[Bucket]:
+def _sampled(survey: Survey, starts: range, counts: dict[Micros, int]) -> Iterator[Bucket]:
     read = _ROWS_SAMPLED // len(starts)
-    tallies, failures = survey.sampled_tallies(starts, read), survey.latest_failures()
-    counts = survey.ended(starts, _ENTRIES_COUNTED // len(starts))
+    tallies, failures = survey.sampled_tallies(starts, read), survey.latest_failures(starts.start)
     for start in starts:
         tally, ended = tallies.get(start, _NOTHING), counts[start]
         if ended > read:

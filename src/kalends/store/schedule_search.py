@@ -13,7 +13,7 @@ from kalends.store.schedules import Stored
 _NEARBY_PAGES = 10
 _FILTERED = "SELECT id, tenant, key, name, task, entity, status FROM kalends_schedules"
 _BY_TRIGRAMS = "SELECT id FROM kalends_search WHERE trigrams @@ CAST(:pattern AS tsquery)"
-_BY_BLOCKS = """SELECT CAST(one.key AS integer) FROM kalends_search CROSS JOIN json_each(texts) AS one
+_BY_BLOCKS = """SELECT block * 32 + one.key FROM kalends_search CROSS JOIN json_each(texts) AS one
     WHERE texts LIKE trim(json_quote(:pattern), '"') AND one.value LIKE :pattern"""
 
 

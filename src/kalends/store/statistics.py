@@ -108,7 +108,7 @@ class Survey:
         return None if oldest is None else int(oldest)
 
     def tallies(self, starts: range, cap: int) -> dict[Micros, Tally]:
-        """The runs that ended in the stretch from each start, if there are at most `cap` in all."""
+        """The runs that ended in the stretch from each start: the first `cap` of all."""
         rows = self._session.run(
             f"""SELECT (finished_at - :start) / :length AS stretch, {_TALLY}
             FROM {_first("kalends_runs", self._during(":start", ":span"), "finished_at")}
@@ -137,11 +137,12 @@ class Survey:
         sql = f"SELECT start, ({count}) FROM {_STARTS}"
         return dict(self._session.run(sql, **self._stretches(starts, cap)))
 
-    def latest_failures(self) -> list[Micros]:
-        """When the newest failed runs ended."""
+    def latest_failures(self, since: Micros) -> list[Micros]:
+        """When the newest failed runs ended, if not before an instant."""
         sample = _first("kalends_runs", self._in_state, "id DESC")
-        sql = f"SELECT finished_at FROM {sample} WHERE {self._mine} ORDER BY finished_at"
-        return self._session.column(sql, state="failed", cap=CAP, tenant=self._tenant)
+        sql = f"SELECT finished_at FROM {sample} WHERE {self._mine} AND finished_at >= :since"
+        ends = self._session.column(sql, state="failed", cap=CAP, tenant=self._tenant, since=since)
+        return sorted(ends)
 
     def _during(self, start: str, length: str) -> str:
         return f"{self._named} AND finished_at >= {start} AND finished_at < {start} + {length}"

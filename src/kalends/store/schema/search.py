@@ -7,23 +7,23 @@ stays whole while a process of the release before is still writing.
 # The texts of 32 schedules to a row, which SQLite reads through some forty times faster than the
 # schedules. Not FTS5: Python's `iterdump` cannot back up a database that has a virtual table.
 _SQLITE_PUT = """INSERT INTO kalends_search
-    VALUES (new.id / 32, json_object(CAST(new.id AS text), new.key || ' ' || new.name))
+    VALUES (new.id / 32, json_object(CAST(new.id % 32 AS text), new.key || ' ' || new.name))
     ON CONFLICT (block) DO UPDATE SET texts = json_patch(texts, excluded.texts);"""
 
 SQLITE = (
     """CREATE TABLE kalends_search (
     block integer PRIMARY KEY,
-    texts text NOT NULL  -- A JSON object from id to text.
+    texts text NOT NULL  -- A JSON object from the rest of the id to text.
 )""",
     """INSERT INTO kalends_search
-    SELECT id / 32, json_group_object(CAST(id AS text), key || ' ' || name)
+    SELECT id / 32, json_group_object(CAST(id % 32 AS text), key || ' ' || name)
     FROM kalends_schedules GROUP BY id / 32""",
     f"""CREATE TRIGGER kalends_search_insert AFTER INSERT ON kalends_schedules
     BEGIN {_SQLITE_PUT} END""",
     f"""CREATE TRIGGER kalends_search_update AFTER UPDATE OF name ON kalends_schedules
     WHEN old.name <> new.name BEGIN {_SQLITE_PUT} END""",
     """CREATE TRIGGER kalends_search_delete AFTER DELETE ON kalends_schedules BEGIN
-        UPDATE kalends_search SET texts = json_remove(texts, '$.' || old.id)
+        UPDATE kalends_search SET texts = json_remove(texts, '$.' || (old.id % 32))
         WHERE block = old.id / 32;
         DELETE FROM kalends_search WHERE block = old.id / 32 AND texts = json_object();
     END""",
