@@ -58,7 +58,8 @@ def schedule_from_json(data: object, resolve_target: ResolveTarget) -> Schedule:
 
 def to_json(value: object) -> Any:
     """A record, or a list or mapping of them, as JSON values. Durations become seconds."""
-    return _converter(type(value))(value)
+    kind: type = type(value)
+    return _converter(kind)(value)
 
 
 @cache

@@ -32,7 +32,7 @@ SQLITE = (
 # An index of each text's three-character pieces. Not pg_trgm, which an application's role may have
 # no right to install.
 POSTGRES = (
-    """CREATE FUNCTION kalends_trigrams(words text) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE AS $$
+    """CREATE FUNCTION kalends_trigrams(words text) RETURNS tsvector LANGUAGE plpgsql AS $$
     BEGIN
         RETURN array_to_tsvector(ARRAY(SELECT substr(lower(words COLLATE "C"), n, 3)
             FROM generate_series(1, length(words)) AS n));
