@@ -35,8 +35,7 @@ class Journal:
         self.started = Counter()
         self.ended = set()
         self.under_way = set()
-        """The ids of runs whose handler has started and not ended. Transactional ones are left
-        out: like any handler's own call, a statement on a silent connection waits for its end."""
+        """The ids of runs whose handler has started and not ended."""
         self.accepted = set()
         """The keys of one-time runs whose `add` returned."""
         self.sprung = {}
@@ -71,8 +70,7 @@ class Journal:
             call = Call(int(words[0]), words[1], *map(int, words[2:]))
             if kind == "start":
                 self.started[call] += 1
-                if not call.key.startswith("charge"):
-                    self.under_way.add(call.run_id)
+                self.under_way.add(call.run_id)
             else:
                 self.ended.add(call)
                 self.under_way.discard(call.run_id)

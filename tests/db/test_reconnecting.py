@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import socket
 import threading
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -79,6 +80,35 @@ def test_one_silent_connection_condemns_the_idle_ones(proxy):
     with db.session() as session:
         assert session.value("SELECT 1") == 1
     db.close()
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_a_patient_transaction_tells_a_slow_statement_from_a_silent_connection(
+    postgres_url, is_pooled
+):
+    with ExitStack() as stack:
+        url = stack.enter_context(PgBouncer(postgres_url)).url if is_pooled else postgres_url
+        proxy = stack.enter_context(Proxy(url))
+        db = stack.enter_context(closing(Database(parse_url(proxy.url), Migrations())))
+        db.silence = 0.1
+        lock = "SELECT pg_try_advisory_xact_lock(1)"
+        with (
+            pytest.raises(StoreError, match="gone silent"),
+            db.transaction(patient=True) as session,
+        ):
+            assert session.value(f"{lock}, pg_sleep(1.5)") is True
+            proxy.stall()
+            proxy.resume()
+            assert sql(postgres_url, lock) == [(False,)]
+            session.now()
+        eventually(lambda: sql(postgres_url, lock) == [(True,)], 10)  # The proxy holds on for 20 s.
+
+        with db.session():
+            pass
+        proxy.stall()
+        proxy.resume()
+        with pytest.raises(StoreError, match="gone silent"), db.transaction(patient=True):
+            pass
 
 
 def test_both_ends_of_a_patient_transaction_watch_for_a_dead_machine(proxy):

@@ -29,6 +29,9 @@ class Schema(Protocol):
 
 
 class Database:
+    silence = 15.0
+    """How long a patient transaction waits for a reply before it asks whether one is coming."""
+
     def __init__(
         self,
         address: Address,
@@ -95,7 +98,7 @@ class Database:
         try:
             session = Session(link, self.dialect, self.clock)
             if atomic:
-                link.begin(patient=patient)
+                link.begin(silence=self.silence if patient else None)
             yield session
             if atomic:
                 link.commit()

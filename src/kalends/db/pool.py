@@ -16,8 +16,9 @@ _MOST_IDLE = 10
 
 
 class OwnLink(Link, Protocol):
-    def begin(self, *, patient: bool) -> None:
-        """Start a transaction. A patient one may run, or sit idle, for any length of time."""
+    def begin(self, *, silence: float | None) -> None:
+        """Start a transaction. With `silence` it is patient: it may run, or sit idle, for any
+        length of time, and a reply that is so many seconds in coming is looked into."""
 
     def commit(self) -> None: ...
 

@@ -3,6 +3,7 @@
 import selectors
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from kalends.db.address import Address
@@ -14,6 +15,8 @@ with needs_extra("postgres"):
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.pq import TransactionStatus
+
+    from kalends.db.postgres_waiting import WHERE_AM_I, Backend, Connection, Watch
 
 _CONNECT_SECONDS = 10
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -37,15 +40,6 @@ _PASSING = (
 )
 
 
-class _Connection(psycopg.Connection[Row]):
-    """Gives up on a reply that does not come: a stalled proxy passes every TCP keepalive."""
-
-    patience: float | None = None
-
-    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-        return super().wait(gen, interval, self.patience if timeout is None else timeout)
-
-
 class PostgresLink:
     style: ParameterStyle = "pyformat"
 
@@ -53,8 +47,8 @@ class PostgresLink:
         self._address = address
         self._patience = patience
         try:
-            settings: dict[str, Any] = {
-                "connect_timeout": max(2, min(_CONNECT_SECONDS, round(patience))),
+            self._settings: dict[str, Any] = {
+                "connect_timeout": _connect_seconds(patience),
                 "fallback_application_name": "kalends",
                 **_KEEPALIVES,
                 **conninfo_to_dict(address.location),
@@ -64,7 +58,7 @@ class PostgresLink:
             reason = address.redact(str(error))
             raise InvalidInput(f"{address} is not a valid URL: {reason}") from None
         try:
-            self.connection = _Connection.connect(autocommit=True, **settings)
+            self.connection = Connection.connect(autocommit=True, **self._settings)
         except psycopg.Error as error:
             reason = address.redact(str(error))
             raise StoreUnavailable(f"cannot connect to {address}: {reason}") from None
@@ -89,11 +83,15 @@ class PostgresLink:
         except psycopg.Error as error:
             raise self._explain(error) from error
 
-    def begin(self, *, patient: bool) -> None:
-        # The timeouts free the rows of a process that was frozen in mid-transaction.
-        settings = _PATIENT_SETTINGS if patient else _SETTINGS.format(round(self._patience * 1000))
-        self.run(_BEGIN + settings, {})
-        self.connection.patience = None if patient else self._patience
+    def begin(self, *, silence: float | None) -> None:
+        if silence is None:
+            # The timeouts free the rows of a process that was frozen in mid-transaction.
+            self.run(_BEGIN + _SETTINGS.format(round(self._patience * 1000)), {})
+            return
+        watch = self.connection.watch = Watch(silence, partial(self._ask_anew, silence))
+        self.run(f"{_BEGIN}{_PATIENT_SETTINGS}; {WHERE_AM_I}", {})
+        watch.backend = Backend(*self._cursor.set_result(-1).fetchall()[0])
+        self.connection.patience = None
 
     def commit(self) -> None:
         self.connection.patience = self._patience
@@ -101,6 +99,7 @@ class PostgresLink:
             self.connection.commit()
         except psycopg.Error as error:
             raise self._explain(error) from error
+        self.connection.watch = None
 
     def rollback(self) -> None:
         self.connection.patience = self._patience
@@ -108,6 +107,7 @@ class PostgresLink:
             self.close()
         with suppress(psycopg.Error):
             self.connection.rollback()
+        self.connection.watch = None
 
     def is_usable(self) -> bool:
         # An idle connection has nothing to read, unless the server has said goodbye.
@@ -124,6 +124,12 @@ class PostgresLink:
         except psycopg.Error as error:
             raise self._explain(error) from error
 
+    def _ask_anew(self, patience: float, sql: str, values: Mapping[str, object]) -> list[Row]:
+        settings: dict[str, Any] = self._settings | {"connect_timeout": _connect_seconds(patience)}
+        with Connection.connect(autocommit=True, **settings) as other:
+            other.patience = max(2.0, patience)
+            return other.execute(sql, values).fetchall()
+
     def _explain(self, error: psycopg.Error) -> StoreError:
         is_passing = isinstance(error, _PASSING) or self.connection.closed
         reason = error.diag.message_primary or str(error)
@@ -131,3 +137,7 @@ class PostgresLink:
             reason = f"no reply in {self._patience:g} s ({reason})"
         kind = StoreUnavailable if is_passing else StoreError
         return kind(f"{self._address}: {self._address.redact(reason)}")
+
+
+def _connect_seconds(patience: float) -> int:
+    return max(2, min(_CONNECT_SECONDS, round(patience)))

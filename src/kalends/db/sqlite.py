@@ -83,7 +83,7 @@ class SqliteLink(Numbering):
         finally:
             self._leave_gate()
 
-    def begin(self, *, patient: bool) -> None:
+    def begin(self, *, silence: float | None) -> None:
         self._enter_gate()
         self._in_transaction = True
         self._execute("BEGIN IMMEDIATE", {})

@@ -9,7 +9,7 @@ from weakref import WeakSet
 from kalends.db.database import Database
 from kalends.db.session import Session
 from kalends.errors import Conflict
-from kalends.instants import Micros
+from kalends.instants import SECOND, Micros
 from kalends.model.policies import Backoff, Retention
 from kalends.model.schedule import Schedule
 from kalends.model.targets import Target, Template
@@ -83,6 +83,7 @@ class Core:
     on_close: list[Callable[[], None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.db.silence = self.lease / SECOND / 2
         _cores.add(self)
         for extend in _extensions:
             extend(self)
