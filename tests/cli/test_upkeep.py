@@ -67,7 +67,7 @@ def test_the_printed_sql_makes_a_working_schema(bare, make_app, url):
 
 def test_a_later_schema_is_refused(bare, url):
     bare("migrate --url", url)
-    sql(url, "UPDATE kalends_meta SET value = '999' WHERE value = '1'")
+    sql(url, f"UPDATE kalends_meta SET value = '999' WHERE value = '{len(STEPS)}'")
     for line in ("migrate", "migrate --sql"):
         assert "upgrade Kalends" in bare.error(f"{line} --url {url}", code=5)
 

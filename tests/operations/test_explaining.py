@@ -1,7 +1,11 @@
+from collections import Counter
 from dataclasses import replace
 from datetime import date, timedelta
+from random import Random
 
-from kalends import Daily, Every, Schedule, Skip
+import pytest
+
+from kalends import CatchUp, Daily, Every, EverySlot, Exclusion, FireOnce, Schedule, Skip, Target
 from tests.support.helpers import log_of, slots_dealt_with, utc
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -32,6 +36,47 @@ def test_why_names_a_failure_and_a_pause(app, clock):
     assert "ZeroDivisionError" in str(app.schedules.why("s", clock.now()))
     clock.advance(HOUR)
     assert "paused (audit)" in str(app.schedules.why("s", clock.now()))
+
+
+def test_where_stretches_overlap_each_slot_gets_its_own_reason(app, clock):
+    freeze = Exclusion(utc("2027-03-01T15:00"), utc("2027-03-02T00:00"), defer=True)
+    never_ends = Target("nobody.has")
+    app.schedules.put(
+        Schedule("s", never_ends, Every(hours=1), exclude=freeze, misfire=EverySlot())
+    )
+    clock.set("2027-03-01T16:30Z")
+    app.settle()
+    app.schedules.pause("s")
+    clock.advance(HOUR)
+    app.schedules.resume("s", backlog="drop")
+    clock.advance(HOUR)
+    app.schedules.retire("s")
+    said = [app.schedules.why("s", utc(f"2027-03-01T{hour}:00")) for hour in range(14, 19)]
+    reasons = [each.occurrence.reason for each in said]
+    assert reasons == ["paused", "discarded", "discarded", "paused", "discarded"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_entry_explains_as_many_slots_as_it_stands_for(app, clock, seed):
+    random, start = Random(seed), clock.now()
+    edges = [start + hours * HOUR for hours in sorted(random.sample(range(1, 40), 12))]
+    windows = [
+        Exclusion(first, last, defer=random.random() < 0.7)
+        for first, last in zip(edges[::2], edges[1::2], strict=True)
+    ]
+    policy = random.choice([FireOnce(), EverySlot(), CatchUp(3, 5 * HOUR, overflow="skip_oldest")])
+    slow = app.task("slow", attempts=2, backoff=(6 * HOUR, 6 * HOUR))(lambda: 1 / 0)
+    app.schedules.put(
+        Schedule("s", slow, Every(hours=1), exclude=windows, misfire=policy, overlap="skip")
+    )
+    while clock.now() < start + 45 * HOUR:
+        clock.advance(random.randint(1, 12) * HOUR)
+        app.settle()
+    app.schedules.retire("s")
+    slots = (start + hours * HOUR for hours in range(1, (clock.now() - start) // HOUR + 1))
+    cited = Counter(app.schedules.why("s", slot).occurrence.id for slot in slots)
+    log = app.schedules.history("s")
+    assert cited == {e.id: 1 + e.coalesced for e in log if e.outcome in ("produced", "skipped")}
 
 
 def test_the_past_is_judged_by_the_calendar_that_it_had(app, clock, job):

@@ -1,8 +1,10 @@
 """What Kalends reports of a schedule."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 from kalends.model.runs import Run
@@ -27,6 +29,9 @@ class Outcome(StrEnum):
     HALTED = "halted"
     FAILED = "failed"
     RETIRED = "retired"
+
+
+DEALT_WITH = (Outcome.PRODUCED, Outcome.SKIPPED, Outcome.UNKNOWN_TARGET)
 
 
 class Reason(StrEnum):
@@ -118,6 +123,20 @@ class Slot:
     excluded: bool = False
     reason: str | None = None
     deferred_to: datetime | None = None
+
+
+def standing_for(entries: Iterable[Occurrence]) -> Occurrence | None:
+    """Of the entries whose stretch takes in one slot, the one that says what became of it.
+
+    A stretch can have holes. It passes over slots that were dealt with before it was written, and
+    over deferred ones, which then begin a stretch of their own.
+    """
+    written = sorted(entries, key=attrgetter("id"))
+    final = [each for each in written if each.outcome in DEALT_WITH]
+    deferral = next((each for each in written if each.outcome is Outcome.DEFERRED), None)
+    if not final:
+        return deferral
+    return max(final, key=attrgetter("due_at")) if deferral else final[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,17 @@ from datetime import datetime
 from itertools import islice
 
 from kalends.instants import LATEST, SECOND, Micros, maybe_datetime, to_datetime, to_micros
-from kalends.model.records import Explanation, Occurrence, Outcome, Reason, Slot, Status, Verdict
+from kalends.model.records import (
+    DEALT_WITH,
+    Explanation,
+    Occurrence,
+    Outcome,
+    Reason,
+    Slot,
+    Status,
+    Verdict,
+    standing_for,
+)
 from kalends.model.runs import Run, State
 from kalends.operations.core import Core
 from kalends.operations.lookup import find
@@ -23,7 +33,6 @@ _BECAUSE = {
     Reason.PAUSED: "the schedule was paused",
     Reason.DISCARDED: "the backlog was discarded",
 }
-_DEALT_WITH = (Outcome.PRODUCED, Outcome.SKIPPED, Outcome.UNKNOWN_TARGET)
 
 
 def why(core: Core, key: str, instant: datetime, tenant: str) -> Explanation:
@@ -33,7 +42,8 @@ def why(core: Core, key: str, instant: datetime, tenant: str) -> Explanation:
         exact = log.page(session, log.LogFilter(past.row.id, since=at, until=at), limit=100)
         exact.sort(key=lambda entry: (entry.outcome is not Outcome.PRODUCED, entry.manual))
         entries = exact + log.stretches_over(session, past.row.id, at)
-        entry = next((each for each in entries if each.outcome in _DEALT_WITH), None)
+        own = (each for each in (*exact, standing_for(entries)) if each)
+        entry = next((each for each in own if each.outcome in DEALT_WITH), None)
         run = runs.by_ids(session, [entry.run_id]) if entry and entry.run_id else []
     words = _Words(past, at)
     if entry and entry.due_at == to_datetime(at):

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from kalends.access import Acting
 from kalends.calendars import Provider
 from kalends.errors import Denied, ProviderError
-from kalends.model.records import Occurrence, Outcome, ScheduleInfo, Slot, Status
+from kalends.model.records import Occurrence, Outcome, ScheduleInfo, Slot, Status, standing_for
 from kalends.model.runs import State
 from kalends.web.pages.windows import Window
 
@@ -126,14 +126,15 @@ def _logged(
 ) -> dict[datetime, str]:
     """Each entry marks the slots that it stands for. The more telling ones are laid on top."""
     entries = [entry for entry in entries if entry.outcome in _RANKS]
+    over: dict[datetime, list[Occurrence]] = {}
+    for entry in entries:
+        for slot in slots[bisect_left(slots, entry.due_at) : bisect_right(slots, entry.through)]:
+            over.setdefault(slot, []).append(entry)
     kinds: dict[datetime, str] = {}
-    for entry in sorted(
-        entries, key=lambda each: (each.outcome is not Outcome.DEFERRED, each.due_at)
-    ):
-        kind = _BY_OUTCOME[entry.outcome]
-        if kind != "halted":
-            covered = slots[bisect_right(slots, entry.due_at) : bisect_right(slots, entry.through)]
-            kinds |= dict.fromkeys(covered, "coalesced" if kind == "produced" else kind)
+    for slot, stretches in over.items():
+        if stretch := standing_for(stretches):
+            kind = _BY_OUTCOME[stretch.outcome]
+            kinds[slot] = "coalesced" if kind == "produced" else kind
     for entry in sorted(entries, key=lambda each: -_RANKS[each.outcome]):
         kind = _BY_OUTCOME[entry.outcome]
         if entry.run_id in states and entry.row is None:
