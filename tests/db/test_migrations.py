@@ -25,9 +25,12 @@ def test_twenty_clients_meet_an_empty_database(make_app):
     assert start_together([make_app() for _ in range(20)]) == [0] * 20
 
 
-def test_a_stricter_default_isolation_does_not_hide_anothers_migration(postgres_url):
+@pytest.mark.parametrize(
+    "setting", ["default_transaction_isolation = serializable", "datestyle = 'SQL, DMY'"]
+)
+def test_a_databases_own_settings_do_not_upset_a_migration(postgres_url, setting):
     name = postgres_url.rpartition("/")[2]
-    sql(postgres_url, f"ALTER DATABASE {name} SET default_transaction_isolation = serializable")
+    sql(postgres_url, f"ALTER DATABASE {name} SET {setting}")
     apps = [Scheduler(postgres_url) for _ in range(8)]
     assert start_together(apps) == [0] * 8
     for app in apps:

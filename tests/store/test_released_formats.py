@@ -31,7 +31,6 @@ from kalends import (
     RRule,
     Schedule,
     Scheduler,
-    StateError,
     Target,
 )
 from kalends.store.schema import STEPS
@@ -120,16 +119,6 @@ def test_it_opens_and_carries_on(version, url, app, clock):
         ("edited", 2),
         ("listed", 30),
     ]
-
-
-def test_an_upgrade_remembers_what_was_retired_for_good(url, app, job):
-    restore(url, 1)
-    retire = "UPDATE kalends_schedules SET status = 'retired', note = '{}' WHERE key = '{}'"
-    sql(url, retire.format("It was retired by application.", "edited"))
-    sql(url, retire.format("Its calendar has no slot left.", "union"))
-    assert app.schedules.put(Schedule("union", job, Daily("09:00"))).status == "active"
-    with pytest.raises(StateError, match="retired for good"):
-        app.schedules.put(Schedule("edited", job, Daily("09:00")))
 
 
 def dump_this_version():

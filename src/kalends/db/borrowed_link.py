@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar
 
 from kalends.db.dialect import POSTGRES, SQLITE, Dialect, ParameterStyle
@@ -54,17 +54,21 @@ class Borrowed(ABC):
             kind = StoreUnavailable if is_passing(error) else StoreError
             raise kind(f"the connection given as tx= failed: {first_line(error)}") from error
 
-    @contextmanager
-    def atomic(self) -> Iterator[None]:
+    def atomic(self) -> AbstractContextManager[None]:
         """All or nothing, leaving the caller's transaction usable either way."""
         if self.commits_each_statement():
             start = "BEGIN IMMEDIATE" if self.dialect is SQLITE else "BEGIN"
-            keep, undo = "COMMIT", ["ROLLBACK"]
-        else:
-            self.take_write_lock()
-            start = "SAVEPOINT kalends"
-            keep = "RELEASE SAVEPOINT kalends"
-            undo = ["ROLLBACK TO SAVEPOINT kalends", keep]
+            return self._between(start, "COMMIT", ["ROLLBACK"])
+        self.take_write_lock()
+        return self.savepoint()
+
+    def savepoint(self) -> AbstractContextManager[None]:
+        """On SQLite, one outside a transaction is a transaction."""
+        keep = "RELEASE SAVEPOINT kalends"
+        return self._between("SAVEPOINT kalends", keep, ["ROLLBACK TO SAVEPOINT kalends", keep])
+
+    @contextmanager
+    def _between(self, start: str, keep: str, undo: list[str]) -> Iterator[None]:
         self.run(start, {})
         try:
             yield

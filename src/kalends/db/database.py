@@ -19,6 +19,8 @@ _PATIENCE_SECONDS = 120.0
 # SQLite tracks its file locks per process. A child that inherits an open connection believes that
 # it holds locks which it does not, so all must be closed beforehand.
 _FORK_WAIT_SECONDS = {"sqlite": 2.0, "postgresql": 0.0}
+_TAKE_WRITE_LOCK = "PRAGMA incremental_vacuum(1)"
+"""A write to SQLite that changes no data and needs no table."""
 
 
 class Schema(Protocol):
@@ -55,7 +57,7 @@ class Database:
     def sibling(self, patience: float) -> "Database":
         """The same database through connections of its own, which no one else can use up."""
         other = Database(self.address, self._schema, self.clock, patience)
-        other.wakeups, other._is_ready = self.wakeups, self._is_ready
+        other.wakeups, other.silence, other._is_ready = self.wakeups, self.silence, self._is_ready
         return other
 
     def session(self, tx: object = None) -> AbstractContextManager[Session]:
@@ -97,8 +99,10 @@ class Database:
         link = self._pool.take()
         try:
             session = Session(link, self.dialect, self.clock)
-            if atomic:
-                link.begin(silence=self.silence if patient else None)
+            if patient:
+                link.begin_patiently(self.silence)
+            elif atomic:
+                link.begin()
             yield session
             if atomic:
                 link.commit()
@@ -121,7 +125,7 @@ class Database:
                 f"tx= is a connection to another database: Kalends' own is {self.address}"
             )
         if self.dialect is SQLITE and not self._is_ready:
-            self._prepare_beside(session)
+            self._prepare_beside(link)
         if atomic:
             with link.atomic():
                 yield session
@@ -130,19 +134,23 @@ class Database:
         if session.made_work:
             self.wakeups.send(session)
 
-    def _prepare_beside(self, caller: Session) -> None:
+    def _prepare_beside(self, link: Borrowed) -> None:
         """Prepare a SQLite file whose one write lock the caller may be holding."""
+        caller = Session(link, link.dialect, self.clock)
         if caller.value("PRAGMA journal_mode") == "wal" and not self._schema.is_current(caller):
             # In WAL mode a transaction that has read cannot write after another's commit, so an
-            # open one does the work itself. This write changes no data, and takes the lock.
-            caller.run("PRAGMA incremental_vacuum(1)")
+            # open one does the work itself.
+            caller.run(_TAKE_WRITE_LOCK)
         impatient = self.sibling(patience=0.25)
         with suppress(StoreUnavailable):
             impatient.prepare()
             self._is_ready = True
         impatient.close()
         if not self._schema.is_current(caller):
-            self._schema.upgrade(caller)
+            # The sqlite3 module would commit each change to a table alone.
+            with link.savepoint():
+                caller.run(_TAKE_WRITE_LOCK)
+                self._schema.upgrade(caller)
 
     def holds(self, link: Borrowed) -> bool:
         """Whether a caller's connection is to this very database."""

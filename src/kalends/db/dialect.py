@@ -4,7 +4,6 @@ Statements are written once, with `:name` parameters and these `{fragments}`:
 
     {now}                   the database's clock, in microseconds
     {for_update}            lock the rows read; {skip_locked} also passes over locked ones
-    {for_share}             keep the rows read from being changed, but not from other readers
     {in_ints:name}          `IN` the list given as parameter `name`; {in_texts:name} likewise
     {texts:name}            such a list as a relation with one column, `value`
     {in_query}...{end}      `IN` a subquery that is run exactly once
@@ -57,7 +56,6 @@ class Sqlite(Dialect):
     fragments = {  # noqa: RUF012
         # A transaction holds the one write lock, so no row needs its own.
         "for_update": "",
-        "for_share": "",
         "skip_locked": "",
         "texts": "json_each(:%s)",
         "in_query": "IN (",
@@ -83,7 +81,6 @@ class Postgres(Dialect):
     clock = "(SELECT CAST(date_part('epoch', statement_timestamp()) * 1e6 AS bigint))"
     fragments = {  # noqa: RUF012
         "for_update": "FOR UPDATE",
-        "for_share": "FOR SHARE",
         "skip_locked": "FOR UPDATE SKIP LOCKED",
         "texts": "json_array_elements_text(CAST(:%s AS json))",
         # An array is built once. A plain IN may be rescanned, and would then lock past its LIMIT.

@@ -16,9 +16,11 @@ _MOST_IDLE = 10
 
 
 class OwnLink(Link, Protocol):
-    def begin(self, *, silence: float | None) -> None:
-        """Start a transaction. With `silence` it is patient: it may run, or sit idle, for any
-        length of time, and a reply that is so many seconds in coming is looked into."""
+    def begin(self) -> None: ...
+
+    def begin_patiently(self, silence: float) -> None:
+        """Start a transaction that may run, or sit idle, for any length of time. A reply that has
+        not come after `silence` seconds is asked after."""
 
     def commit(self) -> None: ...
 

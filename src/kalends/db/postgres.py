@@ -63,6 +63,13 @@ class PostgresLink:
             reason = address.redact(str(error))
             raise StoreUnavailable(f"cannot connect to {address}: {reason}") from None
         self.connection.patience = patience
+        # The URL may name several.
+        info = self.connection.info
+        self._same_server: dict[str, Any] = {
+            "host": info.host,
+            "hostaddr": info.hostaddr,
+            "port": info.port,
+        }
         self._cursor = self.connection.cursor()
         self._incoming = getattr(selectors, "PollSelector", selectors.SelectSelector)()
         self._incoming.register(self.connection.fileno(), selectors.EVENT_READ)
@@ -83,11 +90,11 @@ class PostgresLink:
         except psycopg.Error as error:
             raise self._explain(error) from error
 
-    def begin(self, *, silence: float | None) -> None:
-        if silence is None:
-            # The timeouts free the rows of a process that was frozen in mid-transaction.
-            self.run(_BEGIN + _SETTINGS.format(round(self._patience * 1000)), {})
-            return
+    def begin(self) -> None:
+        # The timeouts free the rows of a process that was frozen in mid-transaction.
+        self.run(_BEGIN + _SETTINGS.format(round(self._patience * 1000)), {})
+
+    def begin_patiently(self, silence: float) -> None:
         watch = self.connection.watch = Watch(silence, partial(self._ask_anew, silence))
         self.run(f"{_BEGIN}{_PATIENT_SETTINGS}; {WHERE_AM_I}", {})
         watch.backend = Backend(*self._cursor.set_result(-1).fetchall()[0])
@@ -125,7 +132,8 @@ class PostgresLink:
             raise self._explain(error) from error
 
     def _ask_anew(self, patience: float, sql: str, values: Mapping[str, object]) -> list[Row]:
-        settings: dict[str, Any] = self._settings | {"connect_timeout": _connect_seconds(patience)}
+        settings = self._settings | self._same_server
+        settings["connect_timeout"] = _connect_seconds(patience)
         with Connection.connect(autocommit=True, **settings) as other:
             other.patience = max(2.0, patience)
             return other.execute(sql, values).fetchall()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from datetime import datetime
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -10,23 +9,25 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from kalends.db.session import Row
+from kalends.instants import Micros
 
 _IN_FLIGHT_SECONDS = 0.5
+_AWAITING_REPLY = TransactionStatus.ACTIVE
+_IN_MICROS = "CAST(date_part('epoch', {}) * 1e6 AS bigint)"
 _BACKEND = "FROM pg_stat_activity WHERE pid = %(pid)s"
+_IS_OURS = f"{_IN_MICROS.format('xact_start')} = %(began)s"
 # Another role's backend shows only NULLs, and so counts as working.
-_IS_WORKING = (
-    f"SELECT (wait_event_type = 'Client' OR xact_start <> %(began)s) IS NOT TRUE {_BACKEND}"
-)
-_TERMINATE = f"SELECT pg_terminate_backend(pid) {_BACKEND} AND xact_start = %(began)s"
+_IS_WORKING = f"SELECT (wait_event_type = 'Client' OR NOT {_IS_OURS}) IS NOT TRUE {_BACKEND}"
+_TERMINATE = f"SELECT pg_terminate_backend(pid) {_BACKEND} AND {_IS_OURS}"
 
-WHERE_AM_I = "SELECT pg_backend_pid(), now()"
+WHERE_AM_I = f"SELECT pg_backend_pid(), {_IN_MICROS.format('now()')}"
 
 
 class Backend(NamedTuple):
     """A server process in one transaction, as `WHERE_AM_I` names it."""
 
     pid: int
-    began: datetime
+    began: Micros
 
 
 class Watch:
@@ -39,7 +40,7 @@ class Watch:
         self._silence = silence
         self._ask = ask
 
-    def over(self, steps: Generator[Any, Any, Any], give_up: Callable[[], bool]) -> Any:
+    def over(self, steps: Generator[Any, Any, Any], connection: "Connection") -> Any:
         """Pass on psycopg's steps, which it resumes with 0 after each interval with no news."""
         check_at, is_doubted = monotonic() + self._silence, False
         try:
@@ -48,7 +49,8 @@ class Watch:
                 if news := (yield wanted):
                     check_at, is_doubted = monotonic() + self._silence, False
                 elif monotonic() > check_at:
-                    if is_doubted and give_up():
+                    if is_doubted and connection.pgconn.transaction_status == _AWAITING_REPLY:
+                        connection.close()
                         self._free_its_locks()
                         raise psycopg.OperationalError("the connection has gone silent")
                     is_doubted = not self._is_server_working()
@@ -77,10 +79,5 @@ class Connection(psycopg.Connection[Row]):
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         if self.watch:
-            gen = self.watch.over(gen, self._close_if_waiting)
+            gen = self.watch.over(gen, self)
         return super().wait(gen, interval, self.patience if timeout is None else timeout)
-
-    def _close_if_waiting(self) -> bool:
-        if self.pgconn.transaction_status == TransactionStatus.ACTIVE:
-            self.close()
-        return self.closed

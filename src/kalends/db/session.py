@@ -99,8 +99,9 @@ class Session:
             return sorted(self.run_batch(sql + " RETURNING id, {now}", batch, rows))
         # SQLite sets up a temporary table for RETURNING, which is a tenth of a small commit.
         values, shape = batch.single(rows[0])
+        now = values["now"] = self.now()
         self._send(sql, values, shape)
-        return [(self.link.last_id, values["now"])]
+        return [(self.link.last_id, now)]
 
     def _send_rows(self, sql: str, batch: Batch, rows: Sequence[Row]) -> list[Row]:
         values: dict[str, object] = {}
@@ -123,7 +124,7 @@ class Session:
         return self._send(sql, values, Shape(tuple(constant), tuple(varying)))
 
     def _send(self, sql: str, values: dict[str, object], shape: Shape | None) -> list[Row]:
-        if self._clock:
+        if self._clock and "now" not in values:
             values["now"] = self._clock()
         text = render(sql, self.dialect, self.link.style, self._clock is not None, shape)
         return self.link.run(text, values)

@@ -5,9 +5,9 @@ import random
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from io import FileIO
 
 from kalends.db.address import Address
 from kalends.db.dialect import ParameterStyle
@@ -44,7 +44,8 @@ class SqliteLink(Numbering):
         self._address = address
         self._patience = patience
         self._gate = _gates.setdefault(address.location, _Gate())
-        self._wal: FileIO | None = None
+        self._wal: int | None = None
+        self._close_wal: Callable[[], object] = lambda: None
         self._checkpointer: sqlite3.Connection | None = None
         self._in_transaction = False
         self._changes_seen = 0
@@ -83,10 +84,13 @@ class SqliteLink(Numbering):
         finally:
             self._leave_gate()
 
-    def begin(self, *, silence: float | None) -> None:
+    def begin(self) -> None:
         self._enter_gate()
         self._in_transaction = True
         self._execute("BEGIN IMMEDIATE", {})
+
+    def begin_patiently(self, silence: float) -> None:
+        self.begin()
 
     def commit(self) -> None:
         self._execute("COMMIT", {})
@@ -104,9 +108,10 @@ class SqliteLink(Numbering):
         return not self.connection.in_transaction
 
     def close(self) -> None:
-        for opened in (self._wal, self._checkpointer, self.connection):
-            if opened:
-                opened.close()
+        self._close_wal()
+        if self._checkpointer:
+            self._checkpointer.close()
+        self.connection.close()
 
     def _open(self) -> sqlite3.Connection:
         return sqlite3.connect(
@@ -172,8 +177,10 @@ class SqliteLink(Numbering):
     def _wal_size(self) -> int:
         # Not stat: on Linux, reading a file's times makes the next write and its sync dearer.
         # The file lasts as long as this connection, and SQLite keeps no locks on it.
-        self._wal = self._wal or FileIO(f"{os.path.realpath(self._address.location)}-wal")
-        return self._wal.seek(0, os.SEEK_END)
+        if self._wal is None:
+            self._wal = os.open(f"{os.path.realpath(self._address.location)}-wal", os.O_RDONLY)
+            self._close_wal = weakref.finalize(self, os.close, self._wal)
+        return os.lseek(self._wal, 0, os.SEEK_END)
 
     def _held_too_long(self) -> StoreUnavailable:
         return StoreUnavailable(

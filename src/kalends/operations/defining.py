@@ -98,9 +98,12 @@ def lock_for(session: Session, wanted: Iterable[Stored]) -> list[Subject]:
 
 
 def _lock_lists(session: Session, rows: list[Stored]) -> None:
-    """An edit of a list that has not committed would not see these rows, nor they it."""
+    """An edit of a list that has not committed would not see these rows, nor they it.
+
+    Not a shared lock: two callers who went on to edit the list would deadlock.
+    """
     for tenant, names in sorted(lists_used(rows).items()):
-        holidays.read(session, tenant, names, hold=True)
+        holidays.read(session, tenant, names, lock=True)
 
 
 def put(core: Core, subject: Subject, timetables: Timetables, now: Micros) -> Revision:

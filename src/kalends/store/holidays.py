@@ -11,11 +11,11 @@ _IN = "FROM kalends_holiday_lists WHERE tenant = :tenant"
 
 
 def read(
-    session: Session, tenant: str, names: list[str], *, hold: bool = False
+    session: Session, tenant: str, names: list[str], *, lock: bool = False
 ) -> dict[str, Mapping[date, str]]:
-    """Those of the named lists that exist. With `hold`, no one edits them until the commit."""
+    """Those of the named lists that exist."""
     sql = f"SELECT name, days {_IN} AND name {{in_texts:names}} ORDER BY name"
-    sql += " {for_share}" if hold else ""
+    sql += " {for_update}" if lock else ""
     return {name: _days(days) for name, days in session.run(sql, tenant=tenant, names=names)}
 
 

@@ -9,6 +9,24 @@ from kalends.store.schema import STEPS
 
 _ADVISORY_LOCK = int.from_bytes(b"kalends")
 
+# Workers lock these two in either order. An upgrade takes both or neither, and lets go well before
+# a deadlock is declared, so that it fails no one and never holds a queue of others behind it.
+_LOCK_BUSY_TABLES = """DO $$
+DECLARE
+    usual text = current_setting('lock_timeout');
+BEGIN
+    LOOP
+        BEGIN
+            SET LOCAL lock_timeout = '200ms';
+            LOCK TABLE kalends_runs, kalends_schedules;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_sleep(random());
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', usual, true);
+END $$"""
+
 
 class Migrations:
     def __init__(self, *, automatic: bool = True) -> None:
@@ -55,6 +73,8 @@ def statements(dialect: Dialect, from_version: int = 0) -> list[str]:
             f"INSERT INTO kalends_meta VALUES ('{meta.VERSION}', '0'), "
             f"('{meta.ZONE_RULES}', '{zone_rules_version()}')"
         )
+    elif sql and dialect is POSTGRES:
+        sql.insert(0, _LOCK_BUSY_TABLES)
     if sql:
         sql.append(f"UPDATE kalends_meta SET value = '{len(STEPS)}' WHERE name = '{meta.VERSION}'")
     return sql

@@ -20,7 +20,7 @@ _READY = "state = 'scheduled' AND ready_at IS NOT NULL"
 _UNSUCCESSFUL = ENDED - {State.SUCCEEDED}
 _SAMPLED_PAGES = 3
 # The second is an expression, which keeps the database from walking the table in the order of ids.
-_BY_KEY, _SORTED = "id", "id + 0"
+_INDEXED, _SORTED = "id", "id + 0"
 
 
 class _Paging(NamedTuple):
@@ -68,13 +68,13 @@ def _first_ids(session: Session, wanted: RunFilter, branch: str, paging: _Paging
         # they lie thick, the nearest ids fill the page. Elsewhere their index alone is sorted.
         indexed = Where("ready_at IS NOT NULL").add("task = :task", task=wanted.task)
         wider = paging._replace(limit=_SAMPLED_PAGES * paging.limit)
-        for ids in (wider.ids(Where(), _BY_KEY), wider.ids(indexed, _SORTED)):
+        for ids in (wider.ids(Where(), _INDEXED), wider.ids(indexed, _SORTED)):
             sample = f"""(SELECT id, state, ready_at, task, tenant FROM kalends_runs
                 WHERE id {{in_query}} {ids} {{end}} LIMIT {wider.limit}) AS sample"""
-            found = session.column(paging.ids(where, _BY_KEY, source=sample), **values)
+            found = session.column(paging.ids(where, _INDEXED, source=sample), **values)
             if len(found) == paging.limit:
                 return found
-    sort = _SORTED if branch in _branches_of(State.SCHEDULED) else _BY_KEY
+    sort = _SORTED if branch in _branches_of(State.SCHEDULED) else _INDEXED
     first = None if wanted.schedule_id is None else "schedule_id"
     return session.column(paging.ids(where, sort, first=first), **values)
 

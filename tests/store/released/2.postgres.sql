@@ -3,12 +3,14 @@ CREATE FUNCTION public.kalends_search_follow() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
     BEGIN
-        IF TG_OP <> 'INSERT' THEN
-            DELETE FROM kalends_search WHERE id = old.id;
-        END IF;
-        IF TG_OP <> 'DELETE' THEN
+        IF TG_OP = 'INSERT' THEN
             INSERT INTO kalends_search
             VALUES (new.id, kalends_trigrams(new.key || ' ' || new.name));
+        ELSIF TG_OP = 'UPDATE' THEN
+            UPDATE kalends_search SET trigrams = kalends_trigrams(new.key || ' ' || new.name)
+            WHERE id = new.id;
+        ELSE
+            DELETE FROM kalends_search WHERE id = old.id;
         END IF;
         RETURN NULL;
     END $$;
@@ -263,12 +265,12 @@ INSERT INTO public.kalends_log VALUES (2, 2, 1804060800000000, 1804060800000000,
 INSERT INTO public.kalends_log VALUES (3, 2, 1804147200000000, 1804147200000000, 1804161600000000, NULL, 0, 1, 0, NULL, 'deferred', NULL, '', 'deferred', NULL, 'freeze: owed at 2027-03-06T09:00:00+01:00');
 INSERT INTO public.kalends_log VALUES (4, 3, 1803978000000000, 1803978000000000, 1804161600000000, 3, 0, 1, 0, 1, 'produced', NULL, '', 'edited', NULL, NULL);
 INSERT INTO public.kalends_log VALUES (5, 1, 1803988800000000, 1803988800000000, 1804161600000000, 4, 0, 1, 0, 1, 'produced', NULL, '', 'asked', NULL, NULL);
-INSERT INTO public.kalends_meta VALUES ('identity', '6d6adfde-72c9-4851-bcba-80b421818119');
+INSERT INTO public.kalends_meta VALUES ('identity', '9040b782-fae9-4494-a13d-12b3d89c5eb3');
 INSERT INTO public.kalends_meta VALUES ('version', '2');
 INSERT INTO public.kalends_runs VALUES (1, 1803902400000000, 1824946200000000, 1824946200000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, 'scheduled', 'job', 'acme', 'later', NULL, 'Europe/Berlin', NULL, '["2027-10-31T02:30", "Europe/Berlin", "later", 1824946200000000]', NULL, '{"on":"2027-01-02"}', NULL);
 INSERT INTO public.kalends_runs VALUES (3, 1804161600000000, 1803978037418521, 1803978037418521, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 3, 1803978000000000, NULL, 0, 0, 0, NULL, NULL, NULL, 'scheduled', 'job', '', NULL, 'edited', 'UTC', NULL, NULL, NULL, '{"on":"2027-01-02"}', NULL);
 INSERT INTO public.kalends_runs VALUES (4, 1804161600000000, 1803988800000000, 1803988800000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, 1803988800000000, NULL, 0, 0, 0, NULL, NULL, NULL, 'scheduled', 'job', '', NULL, 'asked', 'UTC', NULL, NULL, NULL, '{"on":"2027-01-02"}', NULL);
-INSERT INTO public.kalends_runs VALUES (2, 1803902400000000, 1803902400000000, NULL, NULL, 1804161600000000, 1804161600000000, NULL, NULL, NULL, 8737131605189253, NULL, NULL, NULL, NULL, 1, 0, NULL, NULL, NULL, 'failed', 'broken', '', 'failed', NULL, NULL, NULL, NULL, NULL, '{}', '[1, 0, "ZeroDivisionError", "division by zero", ""]');
+INSERT INTO public.kalends_runs VALUES (2, 1803902400000000, 1803902400000000, NULL, NULL, 1804161600000000, 1804161600000000, NULL, NULL, NULL, 5194010955344424, NULL, NULL, NULL, NULL, 1, 0, NULL, NULL, NULL, 'failed', 'broken', '', 'failed', NULL, NULL, NULL, NULL, NULL, '{}', '[1, 0, "ZeroDivisionError", "division by zero", ""]');
 INSERT INTO public.kalends_schedules VALUES (4, 0, 1803902400000000, 1803902400000000, 1806393600000000, 1806393600000000, NULL, NULL, NULL, 0, 0, 'active', '', 'listed', '', 'job', NULL, NULL, NULL, NULL, '"company"', NULL, '{"when":{"at":["08:00"],"holidays":[{"kind":"holidays","name":"company"}],"kind":"business_days","nth":[-1],"v":1}}', NULL, '{"on":"2027-01-02"}', NULL);
 INSERT INTO public.kalends_schedules VALUES (5, 0, 1803902400000000, 1803902400000000, 1830330000000000, 1830330000000000, NULL, NULL, NULL, 0, 0, 'active', '', 'union', '', 'job', NULL, NULL, NULL, NULL, NULL, NULL, '{"when":{"kind":"any_of","members":[{"expression":"0 0 L 2 *","kind":"cron"},{"kind":"rrule","text":"DTSTART:20280101T090000\nRRULE:FREQ=YEARLY"}],"v":1}}', NULL, '{"on":"2027-01-02"}', NULL);
 INSERT INTO public.kalends_schedules VALUES (2, 1, 1803902400000000, 1804161600000000, 1804233600000000, 1804233600000000, NULL, NULL, NULL, 0, 0, 'active', '', 'deferred', '', 'job', NULL, NULL, NULL, NULL, NULL, NULL, '{"exclude":[{"defer":true,"end":"2027-03-05","kind":"exclusion","reason":"freeze","start":"2027-03-02","v":1}],"misfire":{"kind":"every_slot","max_pending":1},"when":{"at":["09:00"],"kind":"daily","v":1},"zone":"Europe/Rome"}', '{"debts":[[1803974399999999,1804028399999999,null,"deferred",null],[1804060799999999,1804114799999999,null,"deferred",null],[1804147199999999,1804161600000000,null,"deferred",null]]}', '{"on":"2027-01-02"}', NULL);

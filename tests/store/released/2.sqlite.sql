@@ -136,7 +136,7 @@ CREATE TABLE kalends_runs (
     errors text  -- A line of JSON for each failed attempt.
 );
 INSERT INTO "kalends_runs" VALUES(1,1803902400000000,1824946200000000,1824946200000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,NULL,'scheduled','job','acme','later',NULL,'Europe/Berlin',NULL,'["2027-10-31T02:30", "Europe/Berlin", "later", 1824946200000000]',NULL,'{"on":"2027-01-02"}',NULL);
-INSERT INTO "kalends_runs" VALUES(2,1803902400000000,1803902400000000,NULL,NULL,1804161600000000,1804161600000000,NULL,NULL,NULL,5959846160157275,NULL,NULL,NULL,NULL,1,0,NULL,NULL,NULL,'failed','broken','','failed',NULL,NULL,NULL,NULL,NULL,'{}','[1, 0, "ZeroDivisionError", "division by zero", ""]');
+INSERT INTO "kalends_runs" VALUES(2,1803902400000000,1803902400000000,NULL,NULL,1804161600000000,1804161600000000,NULL,NULL,NULL,1815823778330361,NULL,NULL,NULL,NULL,1,0,NULL,NULL,NULL,'failed','broken','','failed',NULL,NULL,NULL,NULL,NULL,'{}','[1, 0, "ZeroDivisionError", "division by zero", ""]');
 INSERT INTO "kalends_runs" VALUES(3,1804161600000000,1803978037418521,1803978037418521,NULL,NULL,NULL,NULL,NULL,NULL,NULL,3,1803978000000000,NULL,0,0,0,NULL,NULL,NULL,'scheduled','job','',NULL,'edited','UTC',NULL,NULL,NULL,'{"on":"2027-01-02"}',NULL);
 INSERT INTO "kalends_runs" VALUES(4,1804161600000000,1803988800000000,1803988800000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1,1803988800000000,NULL,0,0,0,NULL,NULL,NULL,'scheduled','job','',NULL,'asked','UTC',NULL,NULL,NULL,'{"on":"2027-01-02"}',NULL);
 CREATE TABLE kalends_schedules (
@@ -239,11 +239,13 @@ CREATE INDEX kalends_runs_unsuccessful ON kalends_runs (schedule_id, state, id) 
 CREATE INDEX kalends_runs_tenant_state ON kalends_runs (tenant, state, id) WHERE tenant <> '' AND state <> 'succeeded';
 CREATE TRIGGER kalends_search_insert AFTER INSERT ON kalends_schedules
     BEGIN INSERT INTO kalends_search
-    VALUES (new.id / 32, json_object(CAST(new.id % 32 AS text), new.key || ' ' || new.name))
+    VALUES (new.id / 32,
+        json_object(CAST(new.id % 32 AS text), new.key || ' ' || new.name))
     ON CONFLICT (block) DO UPDATE SET texts = json_patch(texts, excluded.texts); END;
 CREATE TRIGGER kalends_search_update AFTER UPDATE OF name ON kalends_schedules
     WHEN old.name <> new.name BEGIN INSERT INTO kalends_search
-    VALUES (new.id / 32, json_object(CAST(new.id % 32 AS text), new.key || ' ' || new.name))
+    VALUES (new.id / 32,
+        json_object(CAST(new.id % 32 AS text), new.key || ' ' || new.name))
     ON CONFLICT (block) DO UPDATE SET texts = json_patch(texts, excluded.texts); END;
 CREATE TRIGGER kalends_search_delete AFTER DELETE ON kalends_schedules BEGIN
         UPDATE kalends_search SET texts = json_remove(texts, '$.' || (old.id % 32))

@@ -111,9 +111,9 @@ class ProjectDatabase(Database):
             link.visit(lambda link: self._upgrade(link, self._schema))
         return True
 
-    def _prepare_beside(self, caller: Session) -> None:
-        if not self._is_the_projects(caller.link):
-            super()._prepare_beside(caller)
+    def _prepare_beside(self, link: Borrowed) -> None:
+        if not self._is_the_projects(link):
+            super()._prepare_beside(link)
 
     def _is_the_projects(self, link: Any) -> bool:
         return getattr(link.connection, "alias", None) == self.alias
