@@ -42,7 +42,8 @@ ROWS = [
     Row("enqueue", "SQLite", 2_000, "calls/s", "huey apscheduler", 15),
     Row("lateness", "PostgreSQL", 500, "ms, p99", "pgqueuer apscheduler dbos", 1, "p99_ms"),
     Row("startup", "SQLite", 100_000, "s", "apscheduler"),
-    Row("idle", "PostgreSQL", 20, "transactions/s", "pgqueuer apscheduler dbos", 1),
+    # A whole minute, since the server counts its own first visit to a new database too.
+    Row("idle", "PostgreSQL", 60, "transactions/s", "pgqueuer apscheduler dbos", 1),
 ]
 # It does not see another process's work, and two of it run a job twice, so it cannot be "best".
 UNSAFE_FOR = {("lateness", "apscheduler")}

@@ -17,7 +17,7 @@ _LONG = {
     "schedules": 1_000,
     "crowd": 20,
     "long_lock": 60.0,
-    "allowance": 1.0,
+    "allowance": 0.0,
 }
 _EXAMPLES = 3
 

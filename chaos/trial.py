@@ -125,7 +125,9 @@ def _play(stage, report, say):
         report.recoveries.append(recovery := _recovery(stage))
         line = f"{recovery[0]:.1f} s and {recovery[1]:.1f} s after {', '.join(struck)}"
         say(f"{time.monotonic() - started:4.0f} s {report.faults.total():4}: {line}")
-        if max(recovery) > plan.lease + plan.allowance:
+        # What a worker held when it died cannot even start again until one lease has passed.
+        slowest = max(recovery.new_work, recovery.interrupted_work - plan.lease)
+        if slowest > plan.lease + plan.allowance:
             report.violations.append((checker.SLOW, line))
 
 

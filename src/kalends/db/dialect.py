@@ -13,6 +13,7 @@ Statements are written once, with `:name` parameters and these `{fragments}`:
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -27,8 +28,12 @@ class Column(NamedTuple):
     type: str
 
 
-class Shape(NamedTuple):
-    """How a batch travels: a column with one value throughout is sent once, and NULL not at all."""
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """How a batch travels: a column with one value throughout is sent once, and NULL not at all.
+
+    A `Batch` makes each of its shapes once, so they are compared by identity, which is quick.
+    """
 
     constant: tuple[Column, ...]
     varying: tuple[Column, ...] = ()

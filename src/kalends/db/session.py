@@ -43,13 +43,14 @@ class Batch:
     def __init__(self, columns: str) -> None:
         self.columns = tuple(Column(*column.split()) for column in columns.split(","))
         self._parameters = tuple(f"given_{column.name}" for column in self.columns)
-        self._shape = lru_cache(self._shape_with)
+        self.shape = lru_cache(Shape)
+        self._single_shape = lru_cache(self._shape_with)
 
     def single(self, row: Row) -> tuple[dict[str, object], Shape]:
         """How one row travels."""
         cells = zip(self._parameters, row, strict=True)
         values = {name: cell for name, cell in cells if cell is not None}
-        return values, self._shape(*values)
+        return values, self._single_shape(*values)
 
     def _shape_with(self, *sent: str) -> Shape:
         constant = tuple(c for c in self.columns if f"given_{c.name}" in sent)
@@ -121,7 +122,7 @@ class Session:
             half = len(rows) // 2
             return self.run_batch(sql, batch, rows[:half]) + self.run_batch(sql, batch, rows[half:])
         values.update((f"batch_{index}", part) for index, part in enumerate(packed))
-        return self._send(sql, values, Shape(tuple(constant), tuple(varying)))
+        return self._send(sql, values, batch.shape(tuple(constant), tuple(varying)))
 
     def _send(self, sql: str, values: dict[str, object], shape: Shape | None) -> list[Row]:
         if self._clock and "now" not in values:

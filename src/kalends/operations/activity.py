@@ -14,7 +14,7 @@ from kalends.store.statistics import Survey, Tally
 _MOST_BUCKETS = 400
 _READ_WHOLE = 15_000
 # Past that, these are shared among the buckets. An index entry costs a twentieth of a sampled row.
-_ROWS_SAMPLED = 4_000
+_ROWS_SAMPLED = 2_500
 _ENTRIES_COUNTED = 150_000
 _NOTHING = Tally(0, 0, 0, None, None)
 

@@ -21,6 +21,7 @@ class Vitals(NamedTuple):
     stuck: int = 0
 
 
+_ABILITIES = Batch("worker_id bigint, kind text, name text")
 _LIVE_HAS = """EXISTS (SELECT 1 FROM kalends_abilities AS has
     JOIN kalends_workers AS worker ON worker.id = has.worker_id
     WHERE has.kind = '%s' AND has.name = %s AND worker.live_until >= {now})"""
@@ -48,7 +49,7 @@ def register(
     session.run("DELETE FROM kalends_abilities WHERE worker_id = :id", id=vitals.id)
     session.run_batch(
         "INSERT INTO kalends_abilities SELECT kind, name, worker_id FROM {given}",
-        Batch("worker_id bigint, kind text, name text"),
+        _ABILITIES,
         [(vitals.id, *ability) for ability in abilities],
     )
 
