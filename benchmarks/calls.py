@@ -1,16 +1,33 @@
 """The calls that applications make: `python -m benchmarks.calls [CASE...] [URL]`."""
 
 import asyncio
-import threading
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
 from datetime import timedelta
+from http.client import HTTPConnection
+from pathlib import Path
 
-from benchmarks.timing import run_cases, scratch_app, seconds, wait_until
+from benchmarks.timing import run_cases, scratch_app, scratch_url, seconds
 from kalends import Daily, Every, NewRun, Retention, Schedule
 from kalends.testing import Clock
 from tests.support.helpers import connect
 from tests.support.postgres import free_port
 
 DAY = timedelta(days=1)
+JOBS = """
+from kalends import Scheduler
+
+app = Scheduler()
+app.runs.count()
+
+
+@app.task
+def job(account: int, kind: str = "daily"): ...
+"""
 
 
 def task_of(app):
@@ -57,32 +74,32 @@ def adding(server):
 
 
 def over_http(server):
-    import httpx
-    import uvicorn
+    """Against `kalends web` in a process of its own, on one connection."""
+    with scratch_url(server) as url, tempfile.TemporaryDirectory() as folder:
+        Path(folder, "jobs.py").write_text(JOBS)
+        token, port = secrets.token_urlsafe(), free_port()
+        env = os.environ | {"KALENDS_URL": url, "KALENDS_WEB_TOKEN": token}
+        command = [sys.executable, "-m", "kalends", "web", "jobs:app", "--allow-changes"]
+        command += ["--port", str(port)]
+        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE) as web:
+            web.stdout.readline()
+            client = HTTPConnection("127.0.0.1", port)
+            headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
 
-    from kalends.web import create_app
+            def post(n):
+                for i in range(n):
+                    body = json.dumps({"task": "job", "arguments": {"account": i}})
+                    client.request("POST", "/api/runs", body, headers)
+                    answer = client.getresponse()
+                    text = answer.read()
+                    if answer.status != 200:
+                        sys.exit(text)
 
-    with scratch_app(server) as app:
-        task_of(app)
-        app.access.allow(
-            "runs", "create", "read", when=bool, targets=["job"], check=lambda *_: True
-        )
-        port = free_port()
-        config = uvicorn.Config(
-            create_app(app, user=lambda _: "bench"), port=port, log_level="error"
-        )
-        web = uvicorn.Server(config)
-        threading.Thread(target=web.run, daemon=True).start()
-        wait_until(lambda: web.started)
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
-
-            def post():
-                for i in range(500):
-                    body = {"task": "job", "arguments": {"account": i}}
-                    client.post("/api/runs", json=body).raise_for_status()
-
-            yield "add, through HTTP, one client in the same process", rate(500, post)
-        web.should_exit = True
+            try:
+                post(1)
+                yield "add, through HTTP", rate(1_000, lambda: post(1_000))
+            finally:
+                web.terminate()
 
 
 def defining(server):

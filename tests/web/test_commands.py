@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 from kalends import Daily, Schedule
 from kalends.cli import main
+from kalends.web.standalone import Standalone
 from tests.support.helpers import eventually
 from tests.web.support import on_sqlite
 
@@ -76,6 +77,17 @@ def test_web_refuses_a_taken_port_and_a_weak_token(url, app):
         assert "cannot listen on port" in CliRunner().invoke(main, arguments).output
         weak = CliRunner(env={"KALENDS_WEB_TOKEN": ""}).invoke(main, arguments)
         assert "at least 16 characters" in weak.output
+
+
+@on_sqlite
+def test_an_answers_body_is_not_held_back_for_an_acknowledgement(app):
+    server = Standalone(app, port=0, who="tests", allow_changes=False)
+    with (
+        server._socket as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_the_demo_has_a_past_and_a_present_and_leaves_nothing(start, tmp_path):

@@ -36,6 +36,8 @@ class Standalone:
             self._socket = socket.create_server((_LOOPBACK, port))
         except OSError as error:
             raise InvalidInput(f"cannot listen on port {port}: {error.strerror}") from None
+        # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = self._socket.getsockname()[1]
         self.token = token
         self.address = f"http://{_LOOPBACK}:{port}/?{urlencode({'token': token})}"
