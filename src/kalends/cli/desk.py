@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from tempfile import TemporaryDirectory
@@ -107,10 +107,12 @@ def paging_options(command: Callable[..., None]) -> Callable[..., None]:
     return limit(everything(command))
 
 
-def paged(fetch: Callable[..., list[T]], after: object, limit: int, everything: bool) -> list[T]:
+def paged(
+    fetch: Callable[..., list[T]], after: object, limit: int, everything: bool
+) -> Iterable[T]:
     """The records of a listing call, with a notice if the limit left some out."""
     if everything:
-        return list(every(fetch, after))
+        return every(fetch, after)
     records = list(islice(every(fetch, after, min(limit + 1, _PAGE)), limit + 1))
     if len(records) > limit:
         notice(f"Only the first {limit:,} are shown: use --limit, --after or --all for more.")

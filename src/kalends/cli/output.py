@@ -5,15 +5,23 @@ Every value goes through `printable`, and reaches Rich only as Text, so none is 
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from itertools import chain, islice
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple, TypeVar
 
 import click
 
 from kalends.cli.commands import JSON, given
 from kalends.cli.text import printable
 
+T = TypeVar("T")
+
+_AT_A_TIME = 200
+_SPOOLED_BYTES = 2**18
+_MOST_DRAWN = 1_000
+"""Rich takes about a second for so many rows, and holds them all."""
 _COLOURS = {
     "green": ("active", "succeeded", "produced", "created", "ok", "healthy", "live"),
     "yellow": ("paused", "skipped", "deferred", "coalesced", "waiting", "edited", "warning"),
@@ -42,9 +50,10 @@ def printed_json(document: object) -> bool:
     """Print the document if --json was given, and say whether it was."""
     if not given(JSON):
         return False
-    from kalends.model.documents import to_json
-
-    click.echo(json.dumps(to_json(document), indent=2, default=str))
+    if isinstance(document, Iterator):
+        _stream(document)
+    else:
+        click.echo(_json(document))
     return True
 
 
@@ -72,14 +81,15 @@ def fields(values: Mapping[str, object]) -> None:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
     """Columns that are empty throughout are left out."""
-    body = list(rows)
-    if not body:
+    rest = iter(rows)
+    first = list(islice(rest, _MOST_DRAWN + 1))
+    if not first:
         if if_empty:
             notice(if_empty)
-        return
-    kept = [i for i in range(len(headers)) if any(_text(row[i]) for row in body)]
-    lines = [[row[i] for i in kept] for row in (headers, *body)]
-    (_draw if sys.stdout.isatty() else _align)(lines)
+    elif sys.stdout.isatty() and len(first) <= _MOST_DRAWN:
+        _draw(headers, first)
+    else:
+        _align(headers, chain(first, rest))
 
 
 def working(what: str) -> AbstractContextManager[object]:
@@ -97,24 +107,56 @@ def confirm(question: str, yes: bool) -> None:
         click.confirm(printable(question), abort=True, err=True)
 
 
-def _align(lines: Sequence[Sequence[object]]) -> None:
-    texts = [[_text(cell) for cell in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in texts))
+def _json(document: object) -> str:
+    from kalends.model.documents import to_json
+
+    return json.dumps(to_json(document), indent=2, default=str)
 
 
-def _draw(lines: Sequence[Sequence[object]]) -> None:
+def _stream(records: Iterator[object]) -> None:
+    """One JSON array, printed as it is read."""
+    before = "["
+    for some in _in_batches(records):
+        click.echo(before + _json(some).removeprefix("[").removesuffix("\n]"), nl=False)
+        before = ","
+    click.echo("[]" if before == "[" else "\n]")
+
+
+def _align(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    widths = [0] * len(headers)
+    # The last row may be the widest, so a long table waits on disk. No cell holds a tab.
+    with SpooledTemporaryFile(_SPOOLED_BYTES, "w+", encoding="utf-8") as spool:
+        print(*headers, sep="\t", file=spool)
+        for row in rows:
+            texts = list(map(_text, row))
+            widths = list(map(max, widths, map(len, texts)))
+            spool.write("\t".join(texts) + "\n")
+        columns = (f"{{{i}:{max(n, len(headers[i]))}}}" for i, n in enumerate(widths) if n)
+        layout = "  ".join(columns)
+        spool.seek(0)
+        for lines in _in_batches(spool):
+            click.echo("\n".join(layout.format(*line[:-1].split("\t")).rstrip() for line in lines))
+
+
+def _draw(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    kept = [i for i in range(len(headers)) if any(_text(row[i]) for row in rows)]
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in lines[0]:
-        drawn.add_column(Text(_text(header)), overflow="fold")
-    for line in lines[1:]:
-        drawn.add_row(*(Text(_text(cell), style=_colour(cell) or "") for cell in line))
+    for i in kept:
+        drawn.add_column(Text(headers[i]), overflow="fold")
+    for row in rows:
+        drawn.add_row(*(Text(_text(row[i]), style=_colour(row[i]) or "") for i in kept))
     Console().print(drawn)
+
+
+def _in_batches(values: Iterable[T]) -> Iterator[list[T]]:
+    unread = iter(values)
+    while batch := list(islice(unread, _AT_A_TIME)):
+        yield batch
 
 
 def _text(value: object) -> str:

@@ -1,7 +1,7 @@
 """`kalends runs`."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
@@ -302,7 +302,7 @@ def delete(yes: bool, **name: Any) -> None:
     report({"deleted": run.id}, f"Deleted run {run.id}.")
 
 
-def show_runs(desk: Desk, found: Sequence[Run]) -> None:
+def show_runs(desk: Desk, found: Iterable[Run]) -> None:
     table(
         ("Run", "Task", "State", "Due", "Tries", "Tenant", "Schedule", "Key", "Last error"),
         (

@@ -1,6 +1,6 @@
 """The commands that read schedules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -214,7 +214,7 @@ def show_schedule(desk: Desk, info: ScheduleInfo) -> None:
     )
 
 
-def show_entries(desk: Desk, entries: Sequence[Occurrence], *, with_keys: bool = False) -> None:
+def show_entries(desk: Desk, entries: Iterable[Occurrence], *, with_keys: bool = False) -> None:
     table(
         ("Id", "Tenant", "Schedule", "Slot", "Outcome", "Reason", "Slots", "Work", "Note"),
         (
