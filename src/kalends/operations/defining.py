@@ -9,7 +9,7 @@ from kalends.errors import InvalidInput, ProviderError, StateError
 from kalends.instants import Micros, to_datetime
 from kalends.limits import storable
 from kalends.model.policies import CatchUp
-from kalends.model.records import Reason, Status
+from kalends.model.records import Status
 from kalends.model.schedule import Schedule, Timing
 from kalends.model.targets import Target, Template
 from kalends.model.timing_json import timing_to_text
@@ -48,6 +48,7 @@ def row_for(schedule: Schedule) -> Stored:
         failures=0,
         note=None,
         retired_for_good=None,
+        paused_at=None,
         lacking_since=None,
         created_at=0,
         tenant=schedule.tenant,
@@ -192,7 +193,7 @@ def _left_behind(
     def leave(old: Timetable, through: Micros) -> tuple[Timetable, Ledger, list[Entry]]:
         if not discard:
             return old, edits.detached(old, row.ledger, through), []
-        ledger, entries = edits.discarded(old, row.ledger, now, Reason.DISCARDED)
+        ledger, entries = edits.discarded(old, row.ledger, now)
         return old, edits.detached(old, ledger, now), entries
 
     old = timetables.without_asking(row)

@@ -37,6 +37,7 @@ def health(
         backlogs = survey.backlogs()
         running, stuck = survey.running()
         live, progressing = _workers(session) if tenant is None else (None, None)
+        undeclared = survey.undeclared_schedules()
         lists = statistics.list_ends(session, tenant, _MOST_LISTS) if with_lists else []
         report = Health(
             ok=True,
@@ -60,7 +61,8 @@ def health(
             exact=survey.is_exact and len(lists) < _MOST_LISTS,
         )
     problems = list(_problems(report, allowed, backlogs))
-    return replace(report, ok=not problems, problems=problems, warnings=list(_warnings(report)))
+    warnings = list(_warnings(report, undeclared))
+    return replace(report, ok=not problems, problems=problems, warnings=warnings)
 
 
 def expiring(lists: list[tuple[str, str, date | None]], now: Micros) -> list[ExpiringList]:
@@ -94,13 +96,14 @@ def _problems(report: Health, allowed: timedelta, backlogs: dict[str, Backlog]) 
         yield f"A schedule has been due for {_length(report.schedule_lateness)}; {limit}."
 
 
-def _warnings(report: Health) -> Iterator[str]:
+def _warnings(report: Health, undeclared: int) -> Iterator[str]:
     for task, runs in report.unknown_tasks.items():
         yield f"{_some(runs, 'run', report)} waiting for {task!r}, which no live worker has."
     counts = {
         "halted, and waiting for someone to resume": report.halted_schedules,
         "failed, and waiting for someone to resume": report.failed_schedules,
         "blocked: no live worker has the provider": report.blocked_schedules,
+        "stopped: declared in code that no live worker has": report.orphaned_schedules + undeclared,
     }
     for words, count in counts.items():
         if count:

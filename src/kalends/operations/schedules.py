@@ -145,7 +145,7 @@ class Schedules:
     ) -> ScheduleInfo:
         """Stop producing until `resume`."""
         check_text(reason, "reason")
-        paused = self._one(key, tenant, tx, lambda row, *_: steering.paused(row, reason))
+        paused = self._one(key, tenant, tx, partial(steering.paused, reason))
         return lookup.info_of(paused.row)
 
     def resume(
@@ -220,9 +220,7 @@ class Schedules:
     ) -> int:
         """Pause a tenant's schedules, or those with a key prefix, and return how many."""
         check_text(reason, "reason")
-        return self._many(
-            tenant, prefix, tx, steering.PAUSABLE, lambda row, *_: steering.paused(row, reason)
-        )
+        return self._many(tenant, prefix, tx, steering.PAUSABLE, partial(steering.paused, reason))
 
     def resume_many(
         self,

@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 from kalends.calendars import Cron, Provider, RRule
 from kalends.errors import InvalidInput, StateError
-from kalends.instants import Micros
+from kalends.instants import EARLIEST, Micros
 from kalends.model.policies import CatchUp
-from kalends.model.records import Reason, Status
+from kalends.model.records import Status
 from kalends.operations import defining
 from kalends.operations.core import Core
 from kalends.operations.lookup import UNREADABLE
@@ -25,11 +25,13 @@ RESUMABLE = (Status.PAUSED, Status.HALTED, Status.FAILED)
 PAUSABLE = (Status.ACTIVE, Status.BLOCKED, Status.ORPHANED)
 
 
-def paused(row: Stored, reason: str) -> Revision:
+def paused(reason: str, row: Stored, timetables: Timetables, now: Micros) -> Revision:
     if row.status == Status.PAUSED and reason in ("", row.note):
         return Revision(row)
     if row.status not in (*PAUSABLE, Status.PAUSED):
         raise StateError(f"schedule {row.key!r} is {row.status}, so it is not producing anyway")
+    if row.status != Status.PAUSED:
+        row = row._replace(paused_at=now)
     stopped = row._replace(
         status=Status.PAUSED.value, wake_at=None, held_since=None, note=reason or None
     )
@@ -46,16 +48,16 @@ def resumed(
     ledger, was_paused = readable(row).ledger, row.status == Status.PAUSED
     replays = isinstance(read_timing(row.timing).misfire, CatchUp)
     backlog = backlog or ("drop" if was_paused and not replays else "keep")
-    active = row._replace(status=Status.ACTIVE.value, note=None, failures=0, lacking_since=None)
+    active = row._replace(
+        status=Status.ACTIVE.value, note=None, failures=0, lacking_since=None, paused_at=None
+    )
     if backlog == "keep":
         approved = now if row.status == Status.HALTED else ledger.approved
         kept = with_ledger(active, ledger._replace(approved=approved, outage=None), now)
         return Revision(kept, "resumed", "Kept the backlog")
     timetable = timetables.of(row)
-    reason = Reason.PAUSED if was_paused else Reason.DISCARDED
-    ledger, entries = edits.discarded(
-        timetable, ledger, now, reason, row.note if was_paused else None
-    )
+    pause = edits.Pause(row.paused_at or EARLIEST, row.note) if was_paused else None
+    ledger, entries = edits.discarded(timetable, ledger, now, pause)
     dropped = with_ledger(active, edits.armed(timetable, ledger), now)
     return retired_if_spent(
         Revision(dropped, "resumed", "Dropped the backlog", entries), timetable, now
@@ -88,7 +90,7 @@ def reevaluated(row: Stored, timetables: Timetables, now: Micros) -> Revision:
     defining.refuse_if_retired(readable(row))
     if row.status == Status.RETIRED:
         row = row._replace(status=Status.ACTIVE.value, cursor=max(row.cursor, now))
-    ledger, entries = edits.discarded(timetables.of(row), row.ledger, now, Reason.DISCARDED)
+    ledger, entries = edits.discarded(timetables.of(row), row.ledger, now)
     row = _unhalted(row)._replace(cursor=ledger.cursor, next_at=None, memo=None)
     afresh = timetables.of(row)
     ledger = edits.armed(afresh, ledger)

@@ -1,5 +1,7 @@
 """What becomes of a ledger when its schedule is created, edited or resumed."""
 
+from typing import NamedTuple
+
 from kalends.instants import Micros
 from kalends.model.records import Reason
 from kalends.model.schedule import Timing, first_instant
@@ -11,6 +13,11 @@ from kalends.planning.ledger import Entry, Ledger
 from kalends.planning.periods import Life, across_edit
 from kalends.planning.planner import fresh_span
 from kalends.planning.timetable import Timetable
+
+
+class Pause(NamedTuple):
+    since: Micros
+    reason: str | None
 
 
 def opening(timetable: Timetable, now: Micros) -> Ledger:
@@ -60,7 +67,7 @@ def reopened(ledger: Ledger, now: Micros) -> Ledger:
 
 
 def discarded(
-    timetable: Timetable, ledger: Ledger, now: Micros, reason: Reason, note: str | None = None
+    timetable: Timetable, ledger: Ledger, now: Micros, pause: Pause | None = None
 ) -> tuple[Ledger, list[Entry]]:
     """Log the backlog as skipped. A deferred slot that is not yet owed is no part of it."""
     entries: list[Entry] = []
@@ -69,7 +76,13 @@ def discarded(
     others = Backlog(timetable, [span for span in spans if not span.is_deferred])
     due, later = (deferred + others).split_owed(max(now, ledger.cursor))
     kept = _moved_on(ledger, now)._replace(debts=tuple(later.spans), approved=None)
-    return kept, entries + _as_far_as_known(timetable, ledger, now, due.skipped(reason, note))
+    if pause:
+        overdue, missed = due.split_owed(pause.since)
+        dropped = overdue.skipped(Reason.DISCARDED, "already overdue when the schedule was paused")
+        dropped += missed.skipped(Reason.PAUSED, pause.reason)
+    else:
+        dropped = due.skipped(Reason.DISCARDED)
+    return kept, entries + _as_far_as_known(timetable, ledger, now, dropped)
 
 
 def written_off(timetable: Timetable, ledger: Ledger, now: Micros) -> list[Entry]:

@@ -62,7 +62,7 @@ def _catch_up(
 
 
 def _halt(timetable: Timetable, backlog: Backlog, cap: int) -> Entry:
-    note = f"More than {cap:,} slots are owed. Resume it, and either keep them all or drop them."
+    note = f"Its backlog is over max_occurrences, {cap:,}. Resume it, and keep or drop the slots."
     if timetable.answers:  # A full count would cost more questions, only to be reported.
         return Entry(
             Outcome.HALTED, backlog.first, backlog.spans[-1].through, cap, False, None, note

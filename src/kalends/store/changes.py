@@ -51,6 +51,13 @@ def last(session: Session, tenant: str, key: str) -> Noted | None:
     return next(map(Noted._make, session.run(sql, tenant=tenant, key=key)), None)
 
 
+def deletion_since(session: Session, tenant: str, key: str, instant: Micros) -> Noted | None:
+    """The end of the schedule that had a key at an instant, if it was deleted."""
+    sql = f"""SELECT {_FIELDS} FROM kalends_changes
+        WHERE {_OF_KEY} AND action = 'deleted' AND at >= :instant ORDER BY id LIMIT 1"""
+    return next(map(Noted._make, session.run(sql, tenant=tenant, key=key, instant=instant)), None)
+
+
 def former_timings(
     session: Session, tenant: str, key: str, schedule_id: int
 ) -> list[tuple[str, Micros, Micros]]:

@@ -136,6 +136,12 @@ def by_ids(session: Session, ids: list[int]) -> list[Run]:
     return [_run(row) for row in session.run(sql, ids=ids)]
 
 
+def ready_at(session: Session, run_id: int) -> Micros | None:
+    """When a scheduled run's next attempt may start."""
+    at: Micros | None = session.value("SELECT ready_at FROM kalends_runs WHERE id = :id", id=run_id)
+    return at
+
+
 def by_keys(session: Session, keys: Sequence[tuple[str, str]]) -> list[Run]:
     columns = ", ".join(f"runs.{column.strip()}" for column in _COLUMNS.split(","))
     sql = f"""SELECT {columns} FROM {{given}} CROSS JOIN kalends_runs AS runs

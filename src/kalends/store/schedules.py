@@ -48,6 +48,7 @@ class Stored(NamedTuple):
     failures: int
     note: str | None
     retired_for_good: int | None
+    paused_at: Micros | None
     lacking_since: Micros | None
     created_at: Micros
     tenant: str

@@ -101,6 +101,14 @@ class Survey:
         self.is_exact &= count <= CAP
         return min(count, CAP)
 
+    def undeclared_schedules(self) -> int:
+        """Those on their way to `orphaned`."""
+        figures = "count(*) FILTER (WHERE declared IS NOT NULL AND status = 'active')"
+        [(count,)] = self._due(
+            "kalends_schedules", figures, "lacking_since IS NOT NULL", "lacking_since"
+        )
+        return int(count)
+
     def oldest_due_schedule(self) -> Micros | None:
         # One that was removed from the code is on its way to `orphaned`, and is nobody's to do.
         figures = "min(wake_at) FILTER (WHERE declared IS NULL OR lacking_since IS NULL)"

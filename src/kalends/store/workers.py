@@ -99,6 +99,14 @@ def everyone(session: Session) -> list[WorkerInfo]:
     ]
 
 
+def any_live(session: Session) -> bool:
+    return bool(session.run("SELECT 1 FROM kalends_workers WHERE live_until >= {now} LIMIT 1"))
+
+
+def any_live_has(session: Session, kind: Kind, name: str) -> bool:
+    return bool(session.value(f"SELECT {_LIVE_HAS % (kind, ':name')}", name=name))
+
+
 def had_by_the_living(session: Session, kind: Kind) -> set[str]:
     sql = f"""SELECT DISTINCT name FROM kalends_abilities AS ability
         WHERE kind = '{kind}' AND {_LIVE_HAS % (kind, "ability.name")}"""

@@ -28,6 +28,7 @@ _PARTS = (runs, schedules, log, workers, holidays, workflows, notifications)
 _FIRST = (*_META, *(statement for part in _PARTS for statement in part.TABLES))
 
 _SECOND = (
+    "ALTER TABLE kalends_schedules ADD COLUMN paused_at bigint",
     "ALTER TABLE kalends_schedules ADD COLUMN retired_for_good smallint",
     "UPDATE kalends_schedules SET retired_for_good = 1"
     " WHERE status = 'retired' AND substr(note, 1, 14) = 'It was retired'",
