@@ -13,6 +13,7 @@ import pytest
 
 from kalends import Daily, Schedule, Scheduler, Target
 from kalends.cli import main
+from tests.support.helpers import sql
 
 HOSTILE = "[bold red]x[/]\x1b[2J\x1b]0;t\x07\x9b31m\r\u202e"
 SPELLED = r"[bold red]x[/]\x1b[2J\x1b]0;t\x07\x9b31m\r\u202e"
@@ -101,6 +102,25 @@ def test_only_a_command_that_adds_something_makes_a_database(bare, module, line)
     module(APP.format(""))
     assert "there is no database at" in bare.error(line, code=5)
     assert not Path("kalends.db").exists()
+
+
+def test_a_database_with_no_tables_is_refused_and_left_so(bare, url):
+    sql(url, "CREATE TABLE theirs (id integer)")
+    assert "has no Kalends tables" in bare.error("schedules list --url", url, code=5)
+    assert bare.json("migrate --url", url)["from_version"] == 0
+
+
+@pytest.mark.parametrize(
+    ("sink", "encoding", "cause"),
+    [("/dev/full", "utf-8", "No space left"), (os.devnull, "latin-1", "can't encode")],
+)
+def test_output_that_cannot_be_written_gets_a_sentence(sqlite_url, bare, sink, encoding, cause):
+    bare("runs add job --key 請求 --url", sqlite_url)
+    command = [sys.executable, "-m", "kalends", "runs", "list", "--url", sqlite_url]
+    env = os.environ | {"PYTHONIOENCODING": encoding}
+    with open(sink, "w") as out:
+        done = subprocess.run(command, env=env, stdout=out, stderr=subprocess.PIPE, text=True)
+    assert done.returncode and cause in done.stderr and "Traceback" not in done.stderr
 
 
 def test_check_warns_of_a_missing_file_and_does_not_make_it(bare, module):

@@ -139,6 +139,11 @@ def test_many_at_once(kalends, app, job):
     assert [info.key for info in app.schedules.list()] == ["kept"]
 
 
+def test_a_deleted_schedule_is_said_to_be(kalends, nightly):
+    kalends("schedules delete nightly --yes")
+    assert "olga deleted it at 2027-03-01 12:00 UTC" in kalends.error("why nightly now", code=3)
+
+
 def test_why_reads_the_time_in_the_schedules_zone(kalends, app, clock, nightly):
     pass_days(app, clock, 2)
     sentence = "produced - 2027-03-02 02:00 CET produced run 1, which succeeded.\n"

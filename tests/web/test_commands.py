@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from itertools import takewhile
 
 import httpx
@@ -88,6 +89,28 @@ def test_an_answers_body_is_not_held_back_for_an_acknowledgement(app):
         listener.accept()[0] as accepted,
     ):
         assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+@on_sqlite
+def test_a_stalled_request_does_not_keep_web_from_stopping(url, app, start):
+    app.runs.count()
+    process, printed, client = start("web", "--url", url)
+    client.get(printed["url"])
+    with socket.create_connection(("127.0.0.1", client.base_url.port)) as stalled:
+        stalled.sendall(b"POST /api/runs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
+        client.get("/api/runs").raise_for_status()
+        process.terminate()
+        assert process.wait(60) == 0
+
+
+def test_the_demo_leaves_nothing_when_its_terminal_closes_as_it_starts(tmp_path):
+    command = [sys.executable, "-m", "kalends", "demo", "--port", "0"]
+    heeds_hangups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, env=env, preexec_fn=heeds_hangups) as process:
+        eventually(lambda: list(tmp_path.glob("*/demo.db")))
+        process.send_signal(signal.SIGHUP)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_demo_has_a_past_and_a_present_and_leaves_nothing(start, tmp_path):

@@ -1,6 +1,7 @@
 """`kalends demo`."""
 
 import logging
+import signal
 import sys
 from contextlib import closing
 from tempfile import TemporaryDirectory
@@ -30,6 +31,7 @@ def demo(port: int, no_browser: bool) -> None:
 
     # Its failures are on purpose, and are there to be found in the dashboard.
     logging.getLogger("kalends").setLevel(logging.CRITICAL)
+    _leave_tidily_on_signals()
     with TemporaryDirectory(prefix="kalends-demo-") as folder:
         url = f"sqlite:///{folder}/demo.db"
         with closing(tour.sample_app(url)) as app:
@@ -42,3 +44,9 @@ def demo(port: int, no_browser: bool) -> None:
                 if sys.stdout.isatty() and not no_browser:
                     click.launch(server.address)
                 server.serve()
+
+
+def _leave_tidily_on_signals() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))

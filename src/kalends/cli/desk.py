@@ -79,6 +79,10 @@ class Desk:
         return "UTC" if key is None else self._zones[tenant, key]
 
     def _hint(self, key: str, tenant: str) -> str:
+        with suppress(NotFound):
+            for last in self.schedules.changes(key, tenant=tenant, limit=1):
+                when = self.times().show(last.at)
+                return f"; {last.who} deleted it at {when}, and `schedules history` has its log"
         for other in self.schedules.list(prefix=key):
             if other.key == key:
                 return f"; did you mean --tenant {other.tenant!r}?"
@@ -88,13 +92,17 @@ class Desk:
 
     def _start_empty(self, if_missing: str, context: click.Context) -> None:
         address = self.core.db.address
-        if is_missing_file(address) and self.app is not context.obj:
+        if self.app is not context.obj:
+            is_missing = is_missing_file(address)
             if if_missing == "refuse":
+                lack = f"{address} has no Kalends tables"
+                lack = f"there is no database at {address.location}" if is_missing else lack
                 raise StoreError(
-                    f"there is no database at {address.location}: name yours with --url or --app, "
-                    "or make this one with `kalends migrate`"
+                    f"{lack}: name yours with --url or --app, "
+                    "or set this one up with `kalends migrate`"
                 )
-            notice(f"There is no database at {address.location} yet, so this starts empty.")
+            if is_missing:
+                notice(f"There is no database at {address.location} yet, so this starts empty.")
         if if_missing == "pretend":
             folder, real = context.with_resource(TemporaryDirectory()), self.core.db
             self.core.db = open_database(f"sqlite:///{folder}/empty.db", None)

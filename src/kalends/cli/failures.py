@@ -72,6 +72,11 @@ def as_sentences(context: click.Context) -> Iterator[None]:
         code = next((c for kind, c in _CODES.items() if isinstance(error, kind)), Exit.BAD_INPUT)
         as_json = bool(context.meta.get("kalends.json"))
         raise Failure(type(error).__name__, message, code, as_json=as_json) from error
+    except BrokenPipeError:
+        raise  # The reader has had enough, as `head` does: Click ends quietly.
+    except (OSError, UnicodeEncodeError) as error:
+        as_json = bool(context.meta.get("kalends.json"))
+        raise Failure(type(error).__name__, str(error), Exit.BAD_INPUT, as_json=as_json) from error
     except click.UsageError as error:
         if context.meta.get("kalends.json"):
             message = error.format_message()

@@ -86,10 +86,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty:
     if not first:
         if if_empty:
             notice(if_empty)
-    elif sys.stdout.isatty() and len(first) <= _MOST_DRAWN:
-        _draw(headers, first)
+    elif len(first) > _MOST_DRAWN:
+        _align(headers, chain(first, _with_spinner(rest)))
     else:
-        _align(headers, chain(first, rest))
+        (_draw if sys.stdout.isatty() else _align)(headers, first)
 
 
 def working(what: str) -> AbstractContextManager[object]:
@@ -151,6 +151,11 @@ def _draw(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for row in rows:
         drawn.add_row(*(Text(_text(row[i]), style=_colour(row[i]) or "") for i in kept))
     Console().print(drawn)
+
+
+def _with_spinner(values: Iterable[T]) -> Iterator[T]:
+    with working("Reading"):
+        yield from values
 
 
 def _in_batches(values: Iterable[T]) -> Iterator[list[T]]:

@@ -66,4 +66,6 @@ def _slots_of_day(desk: Desk, info: ScheduleInfo, day: date) -> list[datetime]:
             f"{day} has over {_MOST_SLOTS_IN_A_DAY} slots: add a time of day, or read the log "
             "with `kalends schedules history`"
         )
+    if not slots:
+        notice(f"{day} has no slot.")
     return [to_datetime(slot) for slot in slots or [first]]

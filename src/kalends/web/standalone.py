@@ -21,6 +21,7 @@ from kalends.web.failures import answer_failure
 _LOOPBACK = "127.0.0.1"
 _LOCAL_NAMES = (_LOOPBACK, "localhost")
 _SHORTEST_TOKEN = 16
+_GRACE_SECONDS = 3
 
 
 class Standalone:
@@ -48,7 +49,13 @@ class Standalone:
     def serve(self) -> None:
         """Until SIGINT or SIGTERM."""
         # No access log, because the first address holds the token.
-        config = uvicorn.Config(self._web, log_level="warning", access_log=False, ws="none")
+        config = uvicorn.Config(
+            self._web,
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
         # Uvicorn raises the signal again once it has stopped: let the caller clean up after either.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with self._socket, suppress(KeyboardInterrupt):
