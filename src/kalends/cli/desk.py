@@ -95,8 +95,11 @@ class Desk:
         if self.app is not context.obj:
             is_missing = is_missing_file(address)
             if if_missing == "refuse":
-                lack = f"{address} has no Kalends tables"
-                lack = f"there is no database at {address.location}" if is_missing else lack
+                lack = (
+                    f"there is no database at {address.location}"
+                    if is_missing
+                    else f"{address} has no Kalends tables"
+                )
                 raise StoreError(
                     f"{lack}: name yours with --url or --app, "
                     "or set this one up with `kalends migrate`"

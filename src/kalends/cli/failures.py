@@ -63,6 +63,10 @@ class Failure(click.ClickException):
 @contextmanager
 def as_sentences(context: click.Context) -> Iterator[None]:
     """Turn what Kalends raises into what Click prints and exits with."""
+
+    def failure(kind: str, message: str, code: int = Exit.BAD_INPUT) -> Failure:
+        return Failure(kind, message, code, as_json=bool(context.meta.get("kalends.json")))
+
     try:
         yield
     except errors.KalendsError as error:
@@ -70,15 +74,12 @@ def as_sentences(context: click.Context) -> Iterator[None]:
         for keyword, option in _AS_OPTIONS.items():
             message = message.replace(keyword, option)
         code = next((c for kind, c in _CODES.items() if isinstance(error, kind)), Exit.BAD_INPUT)
-        as_json = bool(context.meta.get("kalends.json"))
-        raise Failure(type(error).__name__, message, code, as_json=as_json) from error
+        raise failure(type(error).__name__, message, code) from error
     except BrokenPipeError:
         raise  # The reader has had enough, as `head` does: Click ends quietly.
     except (OSError, UnicodeEncodeError) as error:
-        as_json = bool(context.meta.get("kalends.json"))
-        raise Failure(type(error).__name__, str(error), Exit.BAD_INPUT, as_json=as_json) from error
+        raise failure(type(error).__name__, str(error)) from error
     except click.UsageError as error:
         if context.meta.get("kalends.json"):
-            message = error.format_message()
-            raise Failure("UsageError", message, Exit.BAD_INPUT, as_json=True) from error
+            raise failure("UsageError", error.format_message()) from error
         raise

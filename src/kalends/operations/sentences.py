@@ -88,8 +88,9 @@ class Words:
             return self.say(Verdict.NOT_A_SLOT, "is not a slot: an edit left its period full")
         following = timetable.next_after(at - 1)
         if following != at:
-            next_at = following and following <= end and self._time(following)
-            hint = f"the next is {next_at}" if next_at else "none follows"
+            hint = "none follows"
+            if following and following <= end:
+                hint = f"the next is {self._time(following)}"
             return self.say(Verdict.NOT_A_SLOT, f"is not one of its slots; {hint}")
         if at <= past.born:
             stored = self._time(past.row.created_at)
